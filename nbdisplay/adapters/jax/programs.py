@@ -1,0 +1,3 @@
+from .. import Adapter
+
+ADAPTERS: dict[type, Adapter] = {}

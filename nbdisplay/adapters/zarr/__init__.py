@@ -1,0 +1,10 @@
+"""Zarr arrays."""
+
+from functools import partial
+
+import zarr
+
+from .. import Adapter
+from ..stored import read_stored
+
+ADAPTERS = {zarr.Array: Adapter("tensors", partial(read_stored, kind="zarr.Array"))}

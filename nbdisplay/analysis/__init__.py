@@ -1,0 +1,1 @@
+"""Facts computed from the model. Knows no framework and no medium."""

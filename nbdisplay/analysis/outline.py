@@ -1,0 +1,138 @@
+"""Arranges a block's ops, in execution order, into phases, scopes, repeats and runs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import groupby
+from typing import Literal
+
+from ..model.program import Operator
+from .repeats import find_repeats
+from .structure import Structures
+
+_LONGEST_LOOSE_RUN = 8
+_MOST_ITEMS = 40
+_RUN_SIZES = (25, 200, 5_000, 125_000, 3_125_000)
+_LONGEST_LIST = 200
+_SHORTEST_REPEAT = 6
+
+
+@dataclass(slots=True, eq=False)
+class Group:
+    kind: Literal["phase", "scope", "repeat", "same", "run", "chunk"]
+    ops: Sequence[Operator]
+    depth: int
+    """How many levels of scope are settled above its ops."""
+    name: str = ""
+    parts: Sequence[Item] = ()
+    """Its contents, where they were already arranged."""
+    times: int = 1
+
+
+Item = Operator | Group
+
+
+@lru_cache(16384)
+def scope_levels(scope: str) -> tuple[str, ...]:
+    """`model.h.0.attn` has the levels `model`, `h.0` and `attn`: an index stays with its list."""
+    levels: list[str] = []
+    for part in scope.split(".") if scope else ():
+        if part.isdigit() and levels and not levels[-1].rpartition(".")[2].isdigit():
+            levels[-1] += f".{part}"
+        else:
+            levels.append(part)
+    return tuple(levels)
+
+
+def ops_of(items: Sequence[Item]) -> list[Operator]:
+    return [op for item in items for op in (item.ops if isinstance(item, Group) else (item,))]
+
+
+class Outliner:
+    """Works one level at a time, so that what stays closed costs nothing."""
+
+    def __init__(self, condense: bool) -> None:
+        self.condense = condense
+        self.structures = Structures()
+
+    def arrange(self, ops: Sequence[Operator], depth: int = 0) -> Sequence[Item]:
+        if depth == 0 and len({op.phase for op in ops}) > 1:
+            return self._chunked(
+                [Group("phase", list(run), 0, phase) for phase, run in groupby(ops, _phase)], 0
+            )
+        items = _by_scope(ops, depth)
+        return (
+            self._chunked(self._with_runs(self._with_repeats(items, depth), depth), depth)
+            if self.condense
+            else items
+        )
+
+    def contents(self, group: Group) -> Sequence[Item]:
+        if not group.parts:
+            return self.arrange(group.ops, group.depth)
+        return self._chunked(group.parts, group.depth) if len(group.parts) > _LONGEST_LIST else group.parts
+
+    def _with_repeats(self, items: Sequence[Item], depth: int) -> list[Item]:
+        of_op, of_ops = self.structures.of_op, self.structures.of_ops
+        keys = [of_ops(item.ops) if isinstance(item, Group) else of_op(item) for item in items]
+        weights = [_SHORTEST_REPEAT if isinstance(item, Group) else 1 for item in items]
+        repeats = find_repeats(keys, weights, _SHORTEST_REPEAT, lambda a, b: of_ops(ops_of(items[a:b])))
+        arranged: list[Item] = []
+        done = 0
+        for start, period, times in repeats:
+            first, rest = items[start : start + period], items[start + period : start + period * times]
+            same = Group("same", ops_of(rest), depth, parts=rest, times=times - 1)
+            repeat = Group("repeat", ops_of([*first, same]), depth, parts=[*first, same], times=times)
+            arranged += [*items[done:start], repeat]
+            done = start + period * times
+        return [*arranged, *items[done:]]
+
+    def _with_runs(self, items: list[Item], depth: int) -> list[Item]:
+        """Long runs of plain ops between groups would hide the groups."""
+        if not any(isinstance(item, Group) for item in items):
+            return items
+        arranged: list[Item] = []
+        for loose, stretch in groupby(items, lambda item: isinstance(item, Operator) and not item.blocks):
+            run = list(stretch)
+            fold = loose and len(run) > _LONGEST_LOOSE_RUN
+            arranged += [Group("run", ops_of(run), depth, parts=run)] if fold else run
+        return arranged
+
+    def _chunked(self, items: Sequence[Item], depth: int) -> Sequence[Item]:
+        if not self.condense or len(items) <= _MOST_ITEMS:
+            return items
+        chunks = [items[part] for part in chunk_slices(len(items))]
+        return [
+            Group("chunk", ops_of(chunk), depth, parts=chunk) if len(chunk) > 1 else chunk[0]
+            for chunk in chunks
+        ]
+
+
+def chunk_slices(length: int) -> list[slice]:
+    """Round-sized parts of a long list, few enough to fit a screen."""
+    size = next((size for size in _RUN_SIZES if length <= size * _MOST_ITEMS), _RUN_SIZES[-1])
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+def _phase(op: Operator) -> str:
+    return op.phase or "other"
+
+
+def _by_scope(ops: Sequence[Operator], depth: int) -> list[Item]:
+    items: list[Item] = []
+    for level, stretch in groupby(
+        ops, lambda op: scope_levels(op.scope)[depth : depth + 1] if op.scope else ()
+    ):
+        run = list(stretch)
+        if not level or len(run) == 1:
+            items += run
+            continue
+        # A scope that holds nothing but one other scope shares its line.
+        paths = [scope_levels(scope) for scope in {op.scope for op in run}]
+        end = depth + 1
+        while all(len(path) > end and path[end] == paths[0][end] for path in paths):
+            end += 1
+        items.append(Group("scope", run, end, ".".join(paths[0][depth:end])))
+    return items

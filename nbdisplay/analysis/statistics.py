@@ -1,0 +1,174 @@
+"""One pass over a tensor's pieces that gives its exact statistics."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..model.summary import NAN, NEGINF, POSINF, Moments, Occurrences, Partial, Summary
+from ..model.tensor import Array, Engine, Piece, Tensor, Values
+from . import distribution, moments
+
+AUTO_LIMIT = 2**30
+"""The values that one display scans, unless asked for more."""
+
+Progress = Callable[[float], None]
+
+_NONFINITE: dict[str, Callable[[Any], Any]] = {
+    NAN: lambda values: values != values,
+    POSINF: lambda values: values == math.inf,
+    NEGINF: lambda values: values == -math.inf,
+}
+
+
+class Scanner:
+    """Summarizes the tensors of one display, within the work that the `stats` option allows."""
+
+    def __init__(self, stats: bool | str, progress: Progress | None = None) -> None:
+        self.stats = stats
+        self.progress = progress
+        self.allowance = AUTO_LIMIT
+
+    def summarize(self, tensor: Tensor) -> Summary | None:
+        """None if the tensor has no numbers, or may not be scanned."""
+        values = tensor.values
+        if values is None or not values.numeric or self.stats is False:
+            return None
+        if self.stats == "auto":
+            if values.place not in ("memory", "device") or values.cost > self.allowance:
+                return None
+            self.allowance -= values.cost
+        return summarize(tensor, self.progress)
+
+
+def summarize(tensor: Tensor, progress: Progress | None = None) -> Summary:
+    summary = Summary(tensor.shape, tensor.dtype)
+    values, shape = tensor.values, tensor.shape
+    if values is None or shape is None or not values.numeric:
+        return summary
+    step = distribution.sample_step(values.cost)
+    found = Partial()
+    for done, batch in values.scan(partial(scan_pieces, step=step)):
+        found = merge([found, batch])
+        if progress:
+            progress(done)
+
+    repeat = math.prod([shape[axis] for axis in values.repeated_axes])
+    summary.nonfinite = {
+        kind: Occurrences(found.nonfinite[kind].number * repeat, found.nonfinite[kind].first)
+        for kind in _NONFINITE
+        if kind in found.nonfinite
+    }
+    summary.nans = sum(each.number for kind, each in summary.nonfinite.items() if kind == NAN)
+    summary.infs = sum(each.number for each in summary.nonfinite.values()) - summary.nans
+    summary.first_nonfinite = min((each.first for each in summary.nonfinite.values()), default=None)
+    summary.masked, summary.zeros = found.masked * repeat, 0
+    total = _with_implicit_zeros(found.moments, values)
+    if total is not None:
+        summary.finite, summary.zeros = total.size * repeat, total.zeros * repeat
+        summary.min, summary.max, summary.std = total.min, total.max, total.std
+        summary.mean = total.base + total.offset
+    if found.moments is not None:
+        distribution.describe(summary, found, values, step, repeat)
+    return summary
+
+
+def _with_implicit_zeros(stored: Moments | None, values: Values) -> Moments | None:
+    if not values.implicit_zeros:
+        return stored
+    zero = type(stored.min)(0) if stored else 0
+    zeros = Moments(values.implicit_zeros, zero, zero, zero, 0.0, 0.0, values.implicit_zeros)
+    return moments.merge([stored, zeros]) if stored else zeros
+
+
+def merge(parts: Sequence[Partial]) -> Partial:
+    merged = Partial()
+    for part in parts:
+        merged.masked += part.masked
+        merged.sample += part.sample
+        merged.extremes += part.extremes
+        for kind, each in part.nonfinite.items():
+            _note(merged, kind, each)
+    measured = [part.moments for part in parts if part.moments]
+    merged.moments = moments.merge(measured) if measured else None
+    merged.extremes = distribution.thinned(merged.extremes)
+    return merged
+
+
+def _note(found: Partial, kind: str, more: Occurrences) -> None:
+    if known := found.nonfinite.get(kind):
+        more = Occurrences(known.number + more.number, min(known.first, more.first))
+    found.nonfinite[kind] = more
+
+
+def scan_pieces(pieces: Iterable[Piece], step: int) -> Partial:
+    """Measure some pieces, and sample every `step`-th value."""
+    found = Partial()
+    measured = []
+    with np.errstate(all="ignore"):
+        for piece in pieces:
+            if part := _measure(piece, step, found):
+                measured.append(part)
+                found.extremes += (part.min, part.max)
+    found.moments = moments.merge(measured) if measured else None
+    return found
+
+
+def _measure(piece: Piece, step: int, found: Partial) -> Moments | None:
+    if piece.engine:
+        return _measure_on_device(piece, piece.engine, step, found)
+    box = distribution.real_valued(piece.values)
+    flat = box.ravel("K") if piece.mask is None else box[~piece.mask]
+    found.masked += box.size - flat.size
+    if not flat.size:
+        return None
+    if flat.dtype.kind == "b":
+        return moments.of_flags(flat.size, int(np.count_nonzero(flat)))
+    low, high = np.minimum.reduce(flat), np.maximum.reduce(flat)
+    if flat.dtype.kind == "f" and not -np.inf < low <= high < np.inf:
+        flat = _set_aside_nonfinite(piece, box, flat, found)
+        if not flat.size:
+            return None
+        low, high = np.minimum.reduce(flat), np.maximum.reduce(flat)
+    found.sample.append(flat[hash(piece.origin) % step :: step].copy())
+    return moments.measure(flat, low.item(), high.item())
+
+
+def _measure_on_device(piece: Piece, engine: Engine, step: int, found: Partial) -> Moments | None:
+    """Only scalars and the sample come to the host."""
+    flat = piece.values.reshape(-1)
+    if engine.kind == "b":
+        return moments.of_flags(flat.shape[0], int(flat.sum()))
+    flat = abs(flat) if engine.kind == "c" else flat
+    if engine.kind in "fc" and not (finite := abs(flat) < math.inf).all():
+        for kind, test in _NONFINITE.items():
+            hits = test(flat)
+            if number := int(hits.sum()):
+                _note(
+                    found, kind, Occurrences(number, piece.index_of(int(engine.cast(hits, "int32").argmax())))
+                )
+        flat = flat[finite]
+    if not flat.shape[0]:
+        return None
+    found.sample.append(engine.to_host(flat[hash(piece.origin) % min(step, flat.shape[0]) :: step]))
+    return moments.measure_on_device(flat, engine)
+
+
+def _set_aside_nonfinite(piece: Piece, box: Array, flat: Array, found: Partial) -> Array:
+    finite = np.isfinite(flat)
+    bad = flat[np.flatnonzero(~finite)]
+    for kind, test in _NONFINITE.items():
+        number = int(np.count_nonzero(test(bad)))
+        if not number:
+            continue
+        known = found.nonfinite.get(kind)
+        if known and piece.coords is None and known.first < piece.origin:
+            first = known.first
+        else:
+            hits = test(box) if piece.mask is None else test(box) & ~piece.mask
+            first = piece.index_of(int(hits.argmax()))
+        _note(found, kind, Occurrences(number, first))
+    kept: Array = flat[finite]
+    return kept

@@ -1,0 +1,1 @@
+"""The ways in: public functions and the IPython extension."""

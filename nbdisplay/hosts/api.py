@@ -1,0 +1,71 @@
+"""The public functions."""
+
+import sys
+from typing import Any
+
+from ..analysis import statistics
+from ..document import Document
+from ..model.program import Program
+from ..model.summary import Summary
+from ..model.tensor import Tensor
+from ..render.text import render_text
+from .pipeline import as_html, document_of, read, wants_colour
+
+
+class View:
+    """A finished view. It holds text only, so keeping it does not keep the object alive."""
+
+    __slots__ = ("_html", "_screen_text", "_text")
+
+    def __init__(self, document: Document) -> None:
+        self._text = render_text(document)
+        self._screen_text = render_text(document, colour=True) if wants_colour() else self._text
+        self._html = None if _in_text_only_shell() else as_html(document)
+
+    def _repr_html_(self) -> str | None:
+        return self._html
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        for position, line in enumerate(self._screen_text.split("\n")):
+            if position:
+                printer.break_()
+            printer.text(line)
+
+    def __repr__(self) -> str:
+        return self._text
+
+
+def _in_text_only_shell() -> bool:
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    return shell is not None and "text/html" not in shell.display_formatter.active_types
+
+
+def show(obj: Any, **options: Any) -> View:
+    """A view of `obj` that displays itself, with or without the extension."""
+    return View(document_of(obj, options))
+
+
+def to_text(obj: Any, **options: Any) -> str:
+    """What a terminal shows, without colour."""
+    return render_text(document_of(obj, options))
+
+
+def to_html(obj: Any, **options: Any) -> str:
+    """A self-contained HTML fragment."""
+    return as_html(document_of(obj, options))
+
+
+def summarize(tensor: Any) -> Summary:
+    """Exact statistics of the finite, unmasked values, however many there are."""
+    model = read(tensor)
+    if not isinstance(model, Tensor):
+        raise TypeError(f"summarize() takes a tensor, not a {type(tensor).__name__}")
+    return statistics.summarize(model)
+
+
+def program(obj: Any) -> Program:
+    """A framework's program as an `nd.Program`: a copy, which later changes to `obj` do not reach."""
+    model = read(obj)
+    if not isinstance(model, Program):
+        raise TypeError(f"program() takes a whole program, not a {type(obj).__name__}")
+    return model

@@ -1,0 +1,50 @@
+"""From any object to its document, and from a document to each medium."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from .. import adapters, settings
+from ..document import Document
+from ..layout import lay_out
+from ..layout.budget import fit
+from ..layout.wording import at_terminal
+from ..model.displayable import Displayable
+from ..model.tensor import Tensor
+from ..render.text import render_text
+
+
+def read(obj: Any) -> Any:
+    """The model of `obj`."""
+    if isinstance(obj, Displayable):
+        return obj
+    match = adapters.find(type(obj))
+    if match is None:
+        kind = f"{type(obj).__module__}.{type(obj).__qualname__}".removeprefix("builtins.")
+        raise TypeError(f"nbdisplay does not know how to read a {kind}: it is no tensor or program")
+    model = match.adapter.read(obj)
+    if match.own_repr and isinstance(model, Tensor):
+        model.own_repr = repr(obj)
+    return model
+
+
+def document_of(obj: Any, given: Mapping[str, Any]) -> Document:
+    chosen = settings.chosen(given)
+    model = read(obj)
+    if inherited := getattr(model, "print_options", None):
+        chosen = {**inherited, **chosen}
+    return lay_out(model, settings.Options(**chosen))
+
+
+def as_html(document: Document) -> str:
+    from ..render.html import render_html  # A terminal never loads Jinja.
+
+    return render_html(fit(document))
+
+
+def as_screen_text(document: Document) -> str:
+    return render_text(document, colour=wants_colour())
+
+
+def wants_colour() -> bool:
+    return at_terminal() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"

@@ -1,0 +1,189 @@
+"""The compact syntax: one declaration or op as a line of spans."""
+
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from .. import document as doc
+from ..document import Line, Node, Preformatted, Span, printable
+from ..model.program import POSITIONAL, Block, Operator, Variable, blocks_among
+from ..settings import Options
+from . import wording
+from .constants import constant_text, is_empty
+
+_UNNAMED_SLOTS = (POSITIONAL, "X", "Y", "Z")
+_MAIN_OUTPUTS = ("Out", "Y", "Output", "Loss", "ParamOut", "X@GRAD", "Input@GRAD")
+_PLAIN_TYPES = ("DENSE_TENSOR", "LOD_TENSOR")
+_ROOM, _DRAWER_ROOM = 72, 2000
+_COMMA = (doc.PLAIN, ", ")
+_EQUALS = (doc.PLAIN, " = ")
+_OPEN, _CLOSE = (doc.PLAIN, "("), (doc.PLAIN, ")")
+
+
+class Compact:
+    def __init__(self, options: Options, maker: Mapping[Variable, Operator]) -> None:
+        self.details = options.details
+        self.maker = maker
+        self.room = sys.maxsize if options.full else _DRAWER_ROOM if options.details else _ROOM
+        self._types: dict[Any, Span] = {}
+
+    def type_of(self, value: Variable) -> Span:
+        key = (value.dtype, value.shape, value.type)
+        if key not in self._types:
+            self._types[key] = (doc.TYPE, type_text(value))
+        return self._types[key]
+
+    def declaration(self, value: Variable, keyword: str = "") -> list[Span]:
+        spans = [
+            (doc.KEYWORD, keyword or declaration_keyword(value)),
+            (doc.PLAIN, f" {value.name} : " if value.type else f" {value.name}"),
+            self.type_of(value),
+        ]
+        if self.details:
+            facts = {"type": value.type} if value.dtype else {}
+            facts |= {} if value.stop_gradient is None else {"stop_gradient": str(value.stop_gradient)}
+            facts |= {name: constant_text(each, self.room) for name, each in (value.attrs or {}).items()}
+            spans.append((doc.MUTED, "".join(f"  {name}={text}" for name, text in facts.items())))
+        return spans
+
+    def statement(self, op: Operator) -> list[Span]:
+        spans: list[Span] = []
+        self._outputs(op, spans)
+        spans += ((doc.OP, op.type if self.details else op.label or op.type), _OPEN)
+        opened = len(spans)
+        self._inputs(op, spans)
+        for name, value in op.attrs.items():
+            if name == "op_callstack" or (not self.details and (name in op.bookkeeping or is_empty(value))):
+                continue
+            if op.blocks and not self.details and blocks_among([value]):
+                continue
+            spans.append((doc.MUTED, f"{name}="))
+            self.operands((value,), spans)
+        if len(spans) > opened:
+            spans.pop()
+        spans.append(_CLOSE)
+        return spans
+
+    def _outputs(self, op: Operator, spans: list[Span]) -> None:
+        slots: Iterable[tuple[str, Sequence[Variable | None]]] = op.outputs.items()
+        if len(op.outputs) > 1 and not op.ordered:
+            slots = sorted(slots, key=lambda slot: slot[0] not in _MAIN_OUTPUTS)
+        absent = 0
+        for slot, values in slots:
+            if self.details and slot:
+                spans += [(doc.MUTED, f"{slot}="), *([] if values else [(doc.PLAIN, "[]"), _COMMA])]
+            for value in values:
+                absent += value is None
+                if absent and (value or self.details):
+                    spans += [(doc.MUTED, "_"), _COMMA] * absent
+                    absent = 0
+                if value is None:
+                    continue
+                if value.type and (self.maker.get(value) is op or op.declares):
+                    spans += ((doc.PLAIN, f"{value.name} : "), self.type_of(value), _COMMA)
+                else:
+                    spans += ((doc.PARAM if value.is_parameter else doc.PLAIN, value.name), _COMMA)
+        if spans:
+            spans[-1] = _EQUALS
+
+    def _inputs(self, op: Operator, spans: list[Span]) -> None:
+        inputs = op.inputs
+        if len(inputs) == 1 and POSITIONAL in inputs:
+            return self.operands(inputs[POSITIONAL], spans)
+        named = dict(inputs)
+        if not self.details:
+            # Slots go unnamed for as long as their position is plain.
+            for slot in inputs if op.ordered else [each for each in _UNNAMED_SLOTS if each in inputs]:
+                if (
+                    not inputs[slot]
+                    or inputs[slot] == [None]
+                    or (slot in "YZ" and slot and "X" not in inputs)
+                ):
+                    break
+                self._slot(named.pop(slot), slot != POSITIONAL, spans)
+        for slot, operands in named.items():
+            if self.details or (operands and operands != [None]):
+                spans.append((doc.MUTED, f"{slot}=" if slot else ""))
+                self._slot(operands, slot != POSITIONAL, spans)
+
+    def _slot(self, operands: list[Any], grouped: bool, spans: list[Span]) -> None:
+        self.operands([operands] if grouped and len(operands) != 1 else operands, spans)
+
+    def operands(self, operands: Iterable[Any], spans: list[Span]) -> None:
+        """Add each operand, and a comma after it."""
+        for operand in operands:
+            kind = type(operand)
+            if kind is Variable:
+                spans += ((doc.PARAM if operand.is_parameter else doc.PLAIN, operand.name), _COMMA)
+            elif (kind is list or kind is tuple) and operand and type(operand[0]) is Variable:
+                self._variables(operand, spans)
+            else:
+                spans += ((doc.LITERAL, constant_text(operand, self.room)), _COMMA)
+
+    def _variables(self, values: Sequence[Any], spans: list[Span]) -> None:
+        shown = values[: self.room // 4]
+        spans.append((doc.PLAIN, "["))
+        self.operands(shown, spans)
+        if len(shown) < len(values):
+            spans += ((doc.MUTED, f"… {len(values) - len(shown):,} more"), _COMMA)
+        spans[-1:] = ((doc.PLAIN, "]"), _COMMA)
+
+    def opening(self, block: Block) -> list[Span]:
+        comment = f" // block {block.idx}"
+        if self.details:
+            links = {"parent": block.parent_idx, "forward": block.forward_idx, "backward": block.backward_idx}
+            comment += "".join(f"  {name}_idx:{idx}" for name, idx in links.items())
+        return [
+            (doc.KEYWORD, f"{block.label} " if block.label else ""),
+            (doc.PLAIN, "{"),
+            (doc.MUTED, comment),
+        ]
+
+
+def type_text(value: Variable) -> str:
+    if value.dtype is None:
+        return value.type
+    text = wording.tensor_type(wording.short_dtype(value.dtype), value.shape)
+    return text if value.type in _PLAIN_TYPES else f"{value.type} {text}"
+
+
+def declaration_keyword(value: Variable) -> str:
+    kind = ("trainable param" if value.trainable else "param") if value.is_parameter else "var"
+    return f"persist {kind}" if value.persistable else kind
+
+
+def callstack_lines(op: Operator) -> list[Node]:
+    lines: list[Node] = []
+    for frame in op.callstack:
+        lines.append(
+            Line([(doc.MUTED, f'    // File "{frame.file}", line {frame.line}, in {frame.function}')])
+        )
+        if code := frame.read_code():
+            lines.append(Line([(doc.MUTED, f"    //     {code}")]))
+    return lines
+
+
+def op_details(op: Operator) -> list[Node]:
+    """All that an op's line leaves unsaid: its slots with their types, every attribute, and its place."""
+    rows = [("op", op.type), ("scope", op.scope)]
+    if op.source:
+        rows.append(("source", f"{wording.place(op.source)}  {op.source.read_code()}".rstrip()))
+    for side, slots in (("in", op.inputs), ("out", op.outputs)):
+        for slot, operands in slots.items():
+            texts = [_typed(each) for each in operands[:_ROOM]]
+            texts += [f"… {len(operands) - _ROOM:,} more"] * (len(operands) > _ROOM)
+            rows += [(f"{side} {slot}".rstrip(), text) for text in texts]
+    rows += [
+        (name, constant_text(each, _DRAWER_ROOM)) for name, each in op.attrs.items() if name != "op_callstack"
+    ]
+    rows = [(printable(name), printable(text)) for name, text in rows if text]
+    width = min(max(doc.columns(name) for name, _ in rows), 32)
+    return [
+        Preformatted("\n".join(f"{name}{' ' * (width - doc.columns(name))}  {text}" for name, text in rows))
+    ]
+
+
+def _typed(operand: Any) -> str:
+    if type(operand) is Variable and operand.type:
+        return f"{operand.name} : {type_text(operand)}"
+    return constant_text(operand, _DRAWER_ROOM)

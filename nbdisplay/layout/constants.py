@@ -1,0 +1,70 @@
+"""Attribute values and constant operands, as code."""
+
+from typing import Any
+
+import numpy as np
+
+from ..document import line_text
+from ..model.program import Block, Enumerated, Float32, Literal, Variable, Verbatim
+from ..model.tensor import Tensor
+from ..settings import Options
+from . import wording
+from .numbers import item_text
+from .tensor import inline_values
+
+_SIMPLE = frozenset({bool, int, float, type(None)})
+_DEEPEST = 16
+
+
+def is_empty(value: Any) -> bool:
+    return value is None or (type(value) in (str, list, tuple, dict, bytes) and not value)
+
+
+def constant_text(value: Any, room: int, depth: int = 0) -> str:
+    """`room` is about how many characters it may take; what does not fit is counted."""
+    kind = type(value)
+    if kind in _SIMPLE:
+        return repr(value)
+    if kind is list or kind is tuple:
+        return _sequence_text(value, room, depth)
+    if kind is Verbatim:
+        return wording.short_dtype(wording.clipped(value, room))
+    if kind is Float32:
+        return repr(float(str(np.float32(value))))
+    if kind is Enumerated:
+        return wording.short_dtype(value.name)
+    if kind is Literal:
+        return f"{constant_text(value.value, room, depth)}:{wording.short_dtype(value.dtype)}"
+    if kind is Variable:
+        return str(value.name)
+    if kind is Block:
+        return f"block {value.idx}"
+    if kind is Tensor:
+        return _tensor_text(value)
+    if kind is dict and depth < _DEEPEST:
+        pairs = [
+            Verbatim(f"{item_text(key)}: {constant_text(each, room, depth + 1)}")
+            for key, each in value.items()
+        ]
+        return "{" + _sequence_text(pairs, room, depth)[1:-1] + "}"
+    return item_text(value.item() if isinstance(value, np.generic) else value, room)
+
+
+def _sequence_text(items: list[Any] | tuple[Any, ...], room: int, depth: int) -> str:
+    if len(items) * 8 <= room and _SIMPLE.issuperset(map(type, items)):
+        return repr(items)
+    texts: list[str] = []
+    for item in items:
+        if room <= 0 or depth >= _DEEPEST:
+            texts.append(f"… {len(items) - len(texts):,} more")
+            break
+        texts.append(constant_text(item, max(room, 24), depth + 1))
+        room -= len(texts[-1]) + 2
+    joined = ", ".join(texts)
+    return f"[{joined}]" if type(items) is list else f"({joined}{',' if len(items) == 1 else ''})"
+
+
+def _tensor_text(tensor: Tensor) -> str:
+    text = wording.tensor_type(wording.short_dtype(tensor.dtype), tensor.shape)
+    shown = inline_values(tensor, Options()) if tensor.values is not None and tensor.size else None
+    return f"{text}({line_text(shown)})" if shown else text

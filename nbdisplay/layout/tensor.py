@@ -1,0 +1,150 @@
+"""The view of one tensor: a header, statistics, and values."""
+
+import re
+
+from .. import document as doc
+from ..analysis.statistics import Scanner
+from ..document import Document, Line, Node, Preformatted, Rich, Span, printable
+from ..model.summary import Summary
+from ..model.tensor import Tensor
+from ..settings import Options
+from . import statistics, values, wording
+from .numbers import FEW, scalar_text
+
+_ABSENCES = {
+    "uninitialised": "not initialised yet",
+    "meta": "no data: a meta tensor",
+    "fake": "no data: a fake tensor",
+    "traced": "no data: it is being traced",
+    "deleted": "no data: deleted or donated",
+    "external": "stored in {}",
+    "opaque": "opaque values",
+    "abstract": "no data: only a shape and a type",
+    "unsized": "not computed: its chunk sizes are unknown",
+    "remote": "no data: held by other processes",
+}
+_NOT_SCANNED = {
+    "memory": "not scanned: too large",
+    "device": "not scanned: too large",
+    "disk": "not scanned: on disk",
+    "deferred": "not computed",
+}
+_LONGEST_REPR = 20_000
+
+
+def tensor_document(tensor: Tensor, options: Options, scanner: Scanner) -> Document:
+    width = wording.line_width(options)
+    if (line := brief_line(tensor, options, scanner)) is not None:
+        # A short vector stays on one line unless the user set a width.
+        return Document([Line(line)], options.linewidth, brief=True)
+    size = tensor.size
+    summary = scanner.summarize(tensor) if size and size > FEW else None
+    nodes: list[Node] = [Line(_header(tensor, summary, scanner))]
+    nodes += tensor_body(tensor, summary, options, scanner, width)
+    return Document(nodes, width, bounded=not options.full)
+
+
+def summary_document(summary: Summary, options: Options) -> Document:
+    header = [(doc.TYPE, wording.tensor_type(summary.dtype, summary.shape)), *statistics.alerts(summary)]
+    nodes = [Line(header), *statistics.statistics(summary, options.precision)]
+    return Document(nodes, wording.line_width(options))
+
+
+def tensor_body(
+    tensor: Tensor, summary: Summary | None, options: Options, scanner: Scanner, width: int
+) -> list[Node]:
+    nodes = statistics.statistics(summary, options.precision, tensor.stored is not None) if summary else []
+    if tensor.own_repr is not None:
+        lines = wording.clipped(tensor.own_repr, _LONGEST_REPR).splitlines()
+        return [*nodes, Preformatted("\n".join(map(printable, lines)))]
+    if not is_readable(tensor, scanner):
+        return nodes
+    assert tensor.values is not None and tensor.shape is not None
+    if summary and summary.finite == tensor.size and summary.min == summary.max and not options.full:
+        if (tensor.size or 0) > options.threshold and "complex" not in tensor.dtype:
+            return nodes
+    focus = next((each.first for each in summary.nonfinite.values()), None) if summary else None
+    shown = values.excerpt(tensor.values, tensor.shape, options, focus)
+    nodes.append(Rich(lambda: values.tables(shown, width, focus), [values.brackets(shown, width)]))
+    return nodes
+
+
+def is_readable(tensor: Tensor, scanner: Scanner) -> bool:
+    """Whether it has values, and showing some would start no computation that was not asked for."""
+    if tensor.values is None or not tensor.size:
+        return False
+    return tensor.values.place != "deferred" or scanner.stats is True
+
+
+def brief_line(tensor: Tensor, options: Options, scanner: Scanner) -> list[Span] | None:
+    """The whole view, if the tensor is a scalar, a short vector, or has nothing to show."""
+    if tensor.own_repr is not None or tensor.grad is not None:
+        return None
+    spans: list[Span] = [(doc.TYPE, wording.tensor_type(tensor.dtype, tensor.shape)), (doc.PLAIN, " ")]
+    if not is_readable(tensor, scanner):
+        spans.append((doc.MUTED, unread(tensor, scanner)))
+    elif (shown := inline_values(tensor, options)) is not None:
+        spans += shown
+    else:
+        return None
+    if tensor.kind != "ndarray":
+        spans.append((doc.MUTED, "  " + " · ".join([tensor.kind, *traits(tensor)])))
+    return spans
+
+
+def inline_values(tensor: Tensor, options: Options) -> list[Span] | None:
+    """The values of a readable scalar or short vector."""
+    assert tensor.values is not None and tensor.shape is not None
+    if len(tensor.shape) > 1 or (tensor.size or 0) > FEW:
+        return None
+    if tensor.shape:
+        text = values.one_line(values.excerpt(tensor.values, tensor.shape, options))
+    else:
+        text = scalar_text(tensor.values.take(()), options)
+    if not tensor.values.numeric or "n" not in text:
+        return [(doc.PLAIN, text)]
+    parts = re.split(f"({values.NONFINITE})", text)
+    return [(doc.ALERT if position % 2 else doc.PLAIN, part) for position, part in enumerate(parts)]
+
+
+def unread(tensor: Tensor, scanner: Scanner) -> str:
+    """Why a tensor has no statistics, where that is not plain to see."""
+    if tensor.absence:
+        return _ABSENCES[tensor.absence].format(tensor.location)
+    if tensor.size == 0:
+        return "empty"
+    if tensor.values is None or (not tensor.values.numeric and tensor.values.place != "deferred"):
+        return ""
+    if scanner.stats == "auto":
+        return f"{_NOT_SCANNED[tensor.values.place]} (stats=True does)"
+    return "not computed" if tensor.values.place == "deferred" else "not scanned"
+
+
+def traits(tensor: Tensor) -> list[str]:
+    words = [tensor.device, tensor.layout]
+    if tensor.stored is not None and tensor.size:
+        words.append(f"{tensor.stored:,} stored of {tensor.size:,}")
+    if tensor.values is not None and tensor.values.cost < (tensor.size or 0) and tensor.values.repeated_axes:
+        words.append("broadcast")
+    if tensor.grad_fn:
+        words.append(f"grad_fn={tensor.grad_fn}")
+    elif tensor.requires_grad:
+        words.append("requires grad")
+    return [word for word in words if word]
+
+
+def _header(tensor: Tensor, summary: Summary | None, scanner: Scanner) -> list[Span]:
+    words = traits(tensor)
+    if tensor.nbytes is not None:
+        words.insert(0, wording.byte_size(tensor.nbytes))
+    spans = [
+        (doc.TITLE, tensor.kind),
+        (doc.PLAIN, " "),
+        (doc.TYPE, wording.tensor_type(tensor.dtype, tensor.shape)),
+        (doc.MUTED, " " + " · ".join(words) if words else ""),
+    ]
+    if summary:
+        return spans + statistics.alerts(summary)
+    small = tensor.size is not None and 0 < tensor.size <= FEW and is_readable(tensor, scanner)
+    reason = "" if small else unread(tensor, scanner)
+    return [*spans, (doc.PLAIN, "  "), (doc.BADGE, reason)] if reason else spans

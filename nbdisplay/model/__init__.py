@@ -1,0 +1,1 @@
+"""Plain data: programs, tensors and their summaries. Knows no framework and no medium."""

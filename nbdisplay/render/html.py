@@ -1,0 +1,113 @@
+"""Writes a document as a self-contained HTML fragment.
+
+Whatever reading needs is in the markup and its inline styles, which survive an untrusted notebook.
+The style sheets add colour, and the script adds search.
+"""
+
+import base64
+import re
+from collections.abc import Iterable, Sequence
+from functools import cache
+from html import escape
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from .. import document as doc
+from ..document import Document, Fold, Gallery, Indented, Line, Node, Picture, Preformatted, Span, Table
+
+_BADGE = "padding:0 .4em;border-radius:4px;white-space:pre;background:rgba({},.18)"
+_TAGS = {
+    **{role: (f'<span class="nbd-{role}">', "</span>") for role in (doc.MUTED, doc.KEYWORD, doc.TYPE)},
+    **{role: (f'<span class="nbd-{role}">', "</span>") for role in (doc.PARAM, doc.LITERAL, doc.SPARK)},
+    doc.TITLE: ("<b>", "</b>"),
+    doc.OP: ('<b class="nbd-op">', "</b>"),
+    doc.BADGE: (f'<span style="{_BADGE.format("128,128,128")}">', "</span>"),
+    doc.ALERT: (f'<b class="nbd-alert" style="color:#e5484d;{_BADGE.format("229,72,77")}">', "</b>"),
+}
+_NOTE = '<span class="nbd-note" style="float:right">  '
+
+
+def render_html(document: Document) -> str:
+    """`document` has been fitted to a page, so it holds no `Rich` node."""
+    writer = _Writer()
+    body = writer.write(document.nodes, outermost=True)
+    if document.searchable:
+        writer.sheets.add("search")
+    style = "".join(_asset(f"{name}.css") for name in ("base", *sorted(writer.sheets)))
+    script = _asset("keys.js") + _asset("search.js") if document.searchable else ""
+    return str(_macros().frame(body, Markup(style), Markup(script)))
+
+
+def _spans(spans: Sequence[Span]) -> str:
+    parts = []
+    for span in spans:
+        text = escape(doc.span_text(span), quote=False)
+        tags = _TAGS.get(span[0])
+        parts.append(f"{tags[0]}{text}{tags[1]}" if tags else text)
+    return "".join(parts)
+
+
+def _line(line: Line) -> Markup:
+    """The one place where code is escaped and joined: a Jinja loop costs eight times as much."""
+    code = _spans(line.spans) or " "
+    return Markup(f"{code}{_NOTE}{_spans(line.note)}</span>" if line.note else code)
+
+
+class _Writer:
+    def __init__(self) -> None:
+        self.macros = _macros()
+        self.sheets: set[str] = set()
+
+    def write(self, nodes: Iterable[Node], outermost: bool = False) -> Markup:
+        return Markup("".join([self._node(node, outermost) for node in nodes]))
+
+    def _node(self, node: Node, outermost: bool) -> str:
+        macros = self.macros
+        if isinstance(node, Line):
+            if node.drawer is None:
+                return f'<div style="clear:both">{_line(node)}</div>'
+            self.sheets.add("folds")
+            return str(macros.drawer(_line(node), self.write(node.drawer()), outermost))
+        if isinstance(node, Fold):
+            self.sheets.add("folds")
+            return str(macros.fold(node, _line(node.head), self.write(node.body), outermost))
+        if isinstance(node, Indented):
+            return str(macros.indented(self.write(node.body)))
+        if isinstance(node, Preformatted):
+            return str(macros.preformatted(node.text))
+        if isinstance(node, Table):
+            self.sheets.add("tables")
+            return str(macros.table(node))
+        if isinstance(node, Picture):
+            return str(macros.picture(node, base64.b64encode(node.png).decode()))
+        assert isinstance(node, Gallery), node
+        return str(macros.gallery(self.write(node.items)))
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("nbdisplay.templates", ""),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.filters["span"] = lambda span: Markup(_spans([span]))
+    environment.tests["bars"] = lambda content: isinstance(content, doc.Bars)
+    return environment
+
+
+@cache
+def _macros() -> Any:
+    return _environment().get_template("view.html").module
+
+
+@cache
+def _asset(name: str) -> str:
+    """A style sheet or script, without its comment lines and indentation: every output carries it."""
+    environment = _environment()
+    assert environment.loader is not None
+    source = environment.loader.get_source(environment, name)[0]
+    source = re.sub(r"^\s*(//.*|/\*.*\*/)?\n|^ +", "", source, flags=re.MULTILINE)
+    return re.sub(r"\n|(?<=[:,]) | (?={)", "", source) if name.endswith(".css") else source

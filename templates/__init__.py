@@ -1,0 +1,1 @@
+"""The HTML templates, style sheets and scripts, installed as `nbdisplay.templates`."""

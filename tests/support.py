@@ -1,0 +1,92 @@
+"""Helpers that the tests share."""
+
+import importlib
+import os
+from html.parser import HTMLParser
+from importlib.util import find_spec
+from pathlib import Path
+
+# Paddle 2.6 crashes if this is imported after it.
+import numpy.random  # noqa: F401
+import pytest
+
+ROOT = Path(__file__).parent.parent
+_VOID = {"img", "br", "input"}
+
+
+def missing(what):
+    """In CI every environment has what its tests need, so a gap is a failure."""
+    if os.environ.get("CI"):
+        pytest.fail(f"{what} is not installed", pytrace=False)
+    pytest.skip(f"{what} is not installed", allow_module_level=True)
+
+
+def need(module):
+    """Import a framework, or skip."""
+    if find_spec(module.partition(".")[0]) is None:
+        missing(module)
+    return importlib.import_module(module)
+
+
+class Page(HTMLParser):
+    """What an HTML view holds. Parsing fails if the markup is not well formed."""
+
+    def __init__(self, html):
+        super().__init__()
+        self.size = len(html.encode())
+        self.tags = []
+        self.attributes = []
+        self._lines = [""]
+        self._code = [""]
+        self._open = []
+        self.feed(html)
+        self.close()
+        assert not self._open, f"unclosed: {self._open}"
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append(tag)
+        self.attributes.append(dict(attrs))
+        if tag not in _VOID:
+            self._open.append((tag, dict(attrs).get("class", "")))
+        self._break(tag)
+
+    def handle_endtag(self, tag):
+        assert self._open.pop()[0] == tag
+        self._break(tag)
+
+    def _break(self, tag):
+        for lines in (self._lines, self._code):
+            if tag in ("div", "summary", "pre", "tr"):
+                lines.append("")
+            elif tag in ("td", "th"):
+                lines[-1] += " "
+
+    def handle_data(self, data):
+        if not self._open or self._open[-1][0] in ("style", "script"):
+            return
+        self._lines[-1] += data
+        in_drawer = any(
+            outer[1] == "nbd-drawer" and inner[0] != "summary"
+            for outer, inner in zip(self._open, self._open[1:])
+        )
+        if not in_drawer and all(kind != "nbd-note" for _, kind in self._open):
+            self._code[-1] += data
+
+    @property
+    def text(self):
+        """All that a reader can get to see."""
+        return "\n".join(lines_of("\n".join(self._lines)))
+
+    @property
+    def code(self):
+        """The lines, without margin notes or the contents of drawers."""
+        return lines_of("\n".join(self._code))
+
+    def assert_within_budget(self):
+        assert len(self.tags) <= 10_000
+        assert self.size <= 1_000_000
+
+
+def lines_of(text):
+    """The non-blank lines, without indents or fold markers, and with single spaces."""
+    return [line for line in (" ".join(each.lstrip(" ▸▾").split()) for each in text.split("\n")) if line]
