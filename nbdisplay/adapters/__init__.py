@@ -87,5 +87,28 @@ def job(package: str, name: str) -> ModuleType | None:
     return import_module(module) if find_spec(module) else None
 
 
+def job_for(name: str, *objects: Any) -> ModuleType:
+    """The module for a job, from the framework of the first object that has one, in containers too."""
+    pending = list(reversed(objects))
+    while pending:
+        obj = pending.pop()
+        if (package := framework_of(obj)) and (module := job(package, name)):
+            return module
+        if isinstance(obj, list | tuple | Mapping):
+            pending += reversed(list(obj.values() if isinstance(obj, Mapping) else obj))
+    # A plain function of NumPy arrays, or a method: go by what it is bound to or wraps.
+    if inner := getattr(objects[0], "__self__", None) or getattr(objects[0], "func", None):
+        return job_for(name, inner)
+    raise TypeError(
+        f"cannot tell which framework runs this {type(objects[0]).__name__}: "
+        "pass that framework's own tensors as the inputs"
+    )
+
+
+def kind_of(obj: object) -> str | None:
+    match = find(type(obj))
+    return match and match.adapter.kind
+
+
 def class_name(obj: object, public: Mapping[type, str]) -> str:
     return public.get(type(obj)) or type(obj).__name__

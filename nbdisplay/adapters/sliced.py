@@ -19,7 +19,7 @@ _DEVICE_VALUES = 2**24
 
 
 class SlicedValues(Values):
-    """`read` gives the NumPy array for a tuple of slices. A scan keeps to whole `chunks`, if there are any."""
+    """`read` gives the NumPy array for a tuple of slices. A scan keeps to whole `chunks`."""
 
     def __init__(
         self,
@@ -38,7 +38,8 @@ class SlicedValues(Values):
             part = ArrayValues(np.asarray(self.read(tuple(source for source, _ in runs))))
             values = part.take([range(length) for length in part.array.shape])
             taken = np.empty(tuple(map(len, indices)), values.dtype) if taken is None else taken
-            taken[(*(target for _, target in runs), ...)] = values
+            where: Any = (*(target for _, target in runs), ...)
+            taken[where] = values
         return np.empty(tuple(map(len, indices))) if taken is None else taken
 
     def scan(self, work: Callable[[Iterable[Piece]], T]) -> Iterator[tuple[float, T]]:
@@ -110,7 +111,8 @@ class ShardedValues(Values):
                     [_shifted(each[span], start) for each, span, start in zip(indices, spans, origin)]
                 )
                 taken = np.zeros(shape, part.dtype) if taken is None else taken
-                taken[(*spans, ...)], missing[(*spans, ...)] = part, False
+                where: Any = (*spans, ...)
+                taken[where], missing[where] = part, False
         taken = np.zeros(shape) if taken is None else taken
         return np.ma.MaskedArray(taken, missing) if missing.any() else taken
 

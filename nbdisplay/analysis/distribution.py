@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -86,7 +87,7 @@ def _histogram(sample: Array, extremes: list[Any], low: Any, high: Any, sampled:
         width = -((low - high - 1) // BINS)
         edges = np.array(range(low + width, high + 1, width), sample.dtype)
     below = [0, *sample.searchsorted(edges).tolist(), sample.size]
-    counts = [stop - start for start, stop in zip(below, below[1:])]
+    counts = [stop - start for start, stop in pairwise(below)]
     if sampled:
         for occupied in set(edges.searchsorted(np.array(extremes, sample.dtype), "right").tolist()):
             counts[occupied] = counts[occupied] or 1

@@ -103,7 +103,7 @@ def constant_key(value: Any) -> Hashable:
     if isinstance(value, dict):
         return tuple((repr(name), constant_key(each)) for name, each in value.items())
     if isinstance(value, Block | Variable):
-        return type(value)
+        return type(value).__name__
     if isinstance(value, Tensor):
         if value.values is None or value.size is None or value.size > _LARGEST_CONSTANT:
             return value.dtype, value.shape

@@ -3,6 +3,7 @@
 import sys
 from typing import Any
 
+from .. import adapters
 from ..analysis import statistics
 from ..document import Document
 from ..model.program import Program
@@ -10,6 +11,7 @@ from ..model.summary import Summary
 from ..model.tensor import Tensor
 from ..render.text import render_text
 from .pipeline import as_html, document_of, read, wants_colour
+from .progress import ProgressBar
 
 
 class View:
@@ -60,12 +62,21 @@ def summarize(tensor: Any) -> Summary:
     model = read(tensor)
     if not isinstance(model, Tensor):
         raise TypeError(f"summarize() takes a tensor, not a {type(tensor).__name__}")
-    return statistics.summarize(model)
+    return statistics.summarize(model, ProgressBar("scanning"))
 
 
-def program(obj: Any) -> Program:
-    """A framework's program as an `nd.Program`: a copy, which later changes to `obj` do not reach."""
-    model = read(obj)
+def program(obj: Any, *inputs: Any, **named_inputs: Any) -> Program:
+    """A framework's program as an `nd.Program`: a copy, which later changes to `obj` do not reach.
+
+    A model or a function is run on the example inputs by its framework's own exporter.
+    """
+    if callable(obj) and (inputs or named_inputs):
+        capture = adapters.job_for("capture", obj, inputs, named_inputs)
+        return program(capture.capture(obj, inputs, named_inputs))
+    model = read(obj) if not callable(obj) or adapters.kind_of(obj) == "programs" else None
     if not isinstance(model, Program):
-        raise TypeError(f"program() takes a whole program, not a {type(obj).__name__}")
+        hint = "; a model or a function needs example inputs" if callable(obj) else ""
+        raise TypeError(f"program() takes a whole program, not a {type(obj).__name__}{hint}")
+    if inputs or named_inputs:
+        raise TypeError(f"a {type(obj).__name__} is a program already, and takes no example inputs")
     return model

@@ -45,7 +45,7 @@ class _Hook:
         match = adapters.find(type(obj))
         if match is None or match.own_repr:
             return False
-        kind, _, wanted = match.adapter
+        kind, wanted = match.adapter.kind, match.adapter.wanted
         if kind not in settings.chosen({}).get("auto", settings.KINDS):
             return False
         return (wanted is None or wanted(obj)) and not self._has_user_printer(obj)

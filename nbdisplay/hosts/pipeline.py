@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .. import adapters, settings
+from ..analysis.statistics import Scanner
 from ..document import Document
 from ..layout import lay_out
 from ..layout.budget import fit
@@ -12,6 +13,7 @@ from ..layout.wording import at_terminal
 from ..model.displayable import Displayable
 from ..model.tensor import Tensor
 from ..render.text import render_text
+from .progress import ProgressBar
 
 
 def read(obj: Any) -> Any:
@@ -33,7 +35,8 @@ def document_of(obj: Any, given: Mapping[str, Any]) -> Document:
     model = read(obj)
     if inherited := getattr(model, "print_options", None):
         chosen = {**inherited, **chosen}
-    return lay_out(model, settings.Options(**chosen))
+    options = settings.Options(**chosen)
+    return lay_out(model, options, Scanner(options.stats, ProgressBar("scanning")))
 
 
 def as_html(document: Document) -> str:

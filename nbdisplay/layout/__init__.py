@@ -1,8 +1,9 @@
 """Every decision on wording, rounding, folding and budget. Turns the model into a document."""
 
+from functools import singledispatch
 from typing import Any
 
-from ..analysis.statistics import Progress, Scanner
+from ..analysis.statistics import Scanner
 from ..document import Document
 from ..model.program import Block, Operator, Program, Variable
 from ..model.summary import Summary
@@ -12,14 +13,15 @@ from .program import operator_document, program_document, variable_document
 from .tensor import summary_document, tensor_document
 
 
-def lay_out(model: Any, options: Options, progress: Progress | None = None) -> Document:
-    if isinstance(model, Tensor):
-        return tensor_document(model, options, Scanner(options.stats, progress))
-    if isinstance(model, Program | Block):
-        return program_document(model, options)
-    if isinstance(model, Operator):
-        return operator_document(model, options)
-    if isinstance(model, Variable):
-        return variable_document(model, options)
-    assert isinstance(model, Summary), model
-    return summary_document(model, options)
+@singledispatch
+def lay_out(model: Any, options: Options, scanner: Scanner) -> Document:
+    """A view that loads on demand, such as a diff, registers its own layout here."""
+    raise TypeError(f"there is no layout for a {type(model).__name__}")
+
+
+lay_out.register(Tensor, tensor_document)
+lay_out.register(Summary, summary_document)
+lay_out.register(Program, program_document)
+lay_out.register(Block, program_document)
+lay_out.register(Operator, operator_document)
+lay_out.register(Variable, variable_document)

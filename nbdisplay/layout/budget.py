@@ -181,8 +181,9 @@ def _cost(node: Node) -> Cost:
     if isinstance(node, Table):
         cells = [cell.content for row in node.rows for cell in row]
         bars = [label for cell in cells if isinstance(cell, Bars) for label in ("", *cell.labels)]
+        rows = len(node.rows)
         return _total([
-            (2 + len(node.rows) + len(cells), 2 * _BOX_BYTES + 45 * len(node.rows) + _CELL_BYTES * len(cells)),
+            (2 + rows + len(cells), 2 * _BOX_BYTES + 45 * rows + _CELL_BYTES * len(cells)),
             _span_cost([cell for cell in cells if not isinstance(cell, Bars)]),
             (len(bars), _BAR_BYTES * len(bars) + _text_bytes("".join(bars))),
         ])  # fmt: skip

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from .. import document as doc
 from ..analysis.flow import Flow
 from ..analysis.outline import scope_levels
+from ..analysis.statistics import Scanner
 from ..document import Document, Fold, Line, Node, Rich
 from ..model.program import Block, Operator, Program, Variable
 from ..settings import Options
@@ -18,7 +19,7 @@ WHOLE_UP_TO = 100
 _SEARCHABLE_FROM = 20
 
 
-def program_document(source: Program | Block, options: Options) -> Document:
+def program_document(source: Program | Block, options: Options, scanner: Scanner) -> Document:
     flow = Flow(source.blocks if isinstance(source, Program) else [source])
     picked = scopes.select(flow.blocks, options.scope) if options.scope else None
     ops = sum(flow.sizes[root] for root in flow.roots)
@@ -46,7 +47,7 @@ def program_document(source: Program | Block, options: Options) -> Document:
     return document
 
 
-def operator_document(op: Operator, options: Options) -> Document:
+def operator_document(op: Operator, options: Options, scanner: Scanner) -> Document:
     if options.syntax == "paddle":
         return _document([paddle_syntax.op_line(op, options)], options, 1)
     flow = Flow([Block(-1, ops=[op])])
@@ -63,7 +64,7 @@ def operator_document(op: Operator, options: Options) -> Document:
 _DETAILS = Line([(doc.MUTED, "slots and attributes")])
 
 
-def variable_document(value: Variable, options: Options) -> Document:
+def variable_document(value: Variable, options: Options, scanner: Scanner) -> Document:
     if options.syntax == "paddle":
         return Document([paddle_syntax.variable_line(value)])
     return Document([Line(Compact(options, {}).declaration(value))])

@@ -1,5 +1,6 @@
 """A summary in words: alerts, the line of statistics, and the histogram."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -142,7 +143,7 @@ def _bars(histogram: Histogram) -> Bars:
     else:
         edges = figures([low, high, *(low * (1 - i / bins) + high * (i / bins) for i in range(1, bins))], 3)
         edges.append(edges.pop(1))
-        ranges = [f"{start} to {stop}" for start, stop in zip(edges, edges[1:])]
+        ranges = [f"{start} to {stop}" for start, stop in pairwise(edges)]
     amounts = [f"{wording.share(count, size)} of a sample" if sampled else f"{count:,}" for count in counts]
     return Bars(
         [count / most for count in counts], [f"{span}: {amount}" for span, amount in zip(ranges, amounts)]

@@ -44,7 +44,7 @@ def tensor_document(tensor: Tensor, options: Options, scanner: Scanner) -> Docum
     return Document(nodes, width, bounded=not options.full)
 
 
-def summary_document(summary: Summary, options: Options) -> Document:
+def summary_document(summary: Summary, options: Options, scanner: Scanner) -> Document:
     header = [(doc.TYPE, wording.tensor_type(summary.dtype, summary.shape)), *statistics.alerts(summary)]
     nodes = [Line(header), *statistics.statistics(summary, options.precision)]
     return Document(nodes, wording.line_width(options))
@@ -60,9 +60,10 @@ def tensor_body(
     if not is_readable(tensor, scanner):
         return nodes
     assert tensor.values is not None and tensor.shape is not None
-    if summary and summary.finite == tensor.size and summary.min == summary.max and not options.full:
-        if (tensor.size or 0) > options.threshold and "complex" not in tensor.dtype:
-            return nodes
+    is_constant = summary and summary.finite == tensor.size and summary.min == summary.max
+    is_long = (tensor.size or 0) > options.threshold and not options.full
+    if is_constant and is_long and "complex" not in tensor.dtype:
+        return nodes
     focus = next((each.first for each in summary.nonfinite.values()), None) if summary else None
     shown = values.excerpt(tensor.values, tensor.shape, options, focus)
     nodes.append(Rich(lambda: values.tables(shown, width, focus), [values.brackets(shown, width)]))

@@ -35,9 +35,7 @@ class Excerpt(NamedTuple):
 def excerpt(values: Values, shape: Sequence[int], options: Options, focus: Index | None = None) -> Excerpt:
     """The edge items, and those around `focus`. Reads nothing else."""
     axes = _axes(shape, options, focus)
-    shown = values.take(
-        [[each for each in axis if each is not None] if None in axis else axis for axis in axes]
-    )  # type: ignore[misc]
+    shown = values.take([[each for each in axis if each is not None] for axis in axes])
     return Excerpt(shape, axes, shown, cell_texts(shown, options))
 
 

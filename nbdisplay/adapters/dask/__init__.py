@@ -40,7 +40,7 @@ class DaskValues(Values):
             where = (
                 slice(wanted.start, wanted.stop, wanted.step)
                 if isinstance(wanted, range)
-                else np.intp(wanted)
+                else np.asarray(wanted, np.intp)
             )
             part = part[(slice(None),) * axis + (where,)]
         return _host_values(part.compute()).take([range(len(wanted)) for wanted in indices])
