@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
 from .. import document as doc
@@ -28,7 +29,7 @@ class Compact:
         self._types: dict[Any, Span] = {}
 
     def type_of(self, value: Variable) -> Span:
-        key = (value.dtype, value.shape, value.type)
+        key = (value.dtype, value.shape, value.type, value.members)
         if key not in self._types:
             self._types[key] = (doc.TYPE, type_text(value))
         return self._types[key]
@@ -141,6 +142,9 @@ class Compact:
 
 
 def type_text(value: Variable) -> str:
+    if value.members is not None:
+        runs = [(text, len(list(run))) for text, run in groupby(map(type_text, value.members))]
+        return f"({', '.join([text if times == 1 else f'{text} ×{times:,}' for text, times in runs])})"
     if value.dtype is None:
         return value.type
     text = wording.tensor_type(wording.short_dtype(value.dtype), value.shape)

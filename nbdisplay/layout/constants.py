@@ -41,6 +41,9 @@ def constant_text(value: Any, room: int, depth: int = 0) -> str:
         return f"block {value.idx}"
     if kind is Tensor:
         return _tensor_text(value)
+    if kind is slice:
+        ends = (value.start, value.stop, value.step)[: 2 if value.step is None else 3]
+        return ":".join(["" if end is None else constant_text(end, room, depth + 1) for end in ends])
     if kind is dict and depth < _DEEPEST:
         pairs = [
             Verbatim(f"{item_text(key)}: {constant_text(each, room, depth + 1)}")

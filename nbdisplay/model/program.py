@@ -67,6 +67,8 @@ class Variable(Code):
     stop_gradient: bool | None = None
     data: Tensor | None = None
     attrs: Mapping[str, Any] | None = None
+    members: tuple[Variable, ...] | None = None
+    """The types of its parts, if it is a tuple."""
 
     def __repr__(self) -> str:
         return f"<Variable {self.name}>"
@@ -76,7 +78,7 @@ class Variable(Code):
 class Operator(Code):
     """One op. `inputs` and `outputs` map slot names to lists.
 
-    An operand is a Variable, None if it is absent, a constant, or a list or tuple of these.
+    An operand is a Variable, None if it is absent, a constant, or a list, tuple, dict or slice of these.
     """
 
     type: str
@@ -111,6 +113,12 @@ class Operator(Code):
         return f"<Operator {self.type}>"
 
 
+def variables_in(operands: Iterable[Any]) -> list[Variable]:
+    found: list[Variable] = []
+    _collect_variables(operands, found)
+    return found
+
+
 def _collect_variables(operands: Iterable[Any], found: list[Variable]) -> None:
     for operand in operands:
         kind = type(operand)
@@ -120,6 +128,8 @@ def _collect_variables(operands: Iterable[Any], found: list[Variable]) -> None:
             _collect_variables(operand, found)
         elif kind is dict:
             _collect_variables(operand.values(), found)
+        elif kind is slice:
+            _collect_variables((operand.start, operand.stop, operand.step), found)
 
 
 @dataclass(slots=True, eq=False, repr=False)

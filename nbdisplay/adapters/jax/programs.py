@@ -1,3 +1,243 @@
-from .. import Adapter
+"""JAX's jaxprs. A body that many equations share is read once."""
 
-ADAPTERS: dict[type, Adapter] = {}
+import enum
+import re
+from collections import deque
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+# `jax.extend.core` has the same classes, but importing it would slow down the first array shown.
+from jax._src import core
+
+from ...model.program import (
+    POSITIONAL,
+    TENSOR,
+    Block,
+    Float32,
+    Literal,
+    Operator,
+    Program,
+    Variable,
+    Verbatim,
+)
+from ...model.tensor import Tensor
+from .. import Adapter
+from ..numpy import read_array as read_numpy_array
+from ..spelling import Names, spelled
+from .provenance import Origins, scope_by_function, settle_phases
+from .tensors import read_array
+
+_PLAIN = frozenset({bool, int, float, str, type(None)})
+_BODIES = (core.Jaxpr, core.ClosedJaxpr)
+_WEIGHTS = re.compile(r"(\w+\.)?(\w+_)?(params?|parameters|weights|variables|theta|model)(\.|$)")
+_KEY = re.compile(r"\[['\"]?([\w/-]+)['\"]?\]")
+# Names, and the rules for derivatives, which do not affect what the equation itself computes.
+_BOOKKEEPING = frozenset({"name", "jvp_jaxpr_fun", "fwd_jaxpr_thunk", "bwd", "out_trees"})
+# What the output's type already says.
+_IMPLIED = frozenset({"shape", "new_sizes", "new_dtype", "dtype", "preferred_element_type"})
+_DEFAULTS = {
+    "weak_type": False, "keep_unused": False, "inline": False, "symbolic_zeros": False, "reverse": False,
+    "unroll": 1, "num_consts": 0, "cond_nconsts": 0, "body_nconsts": 0, "prevent_cse": True,
+    "differentiated": False, "unique_indices": False, "indices_are_sorted": False,
+    "ctx_mesh": "Mesh(axis_sizes=(), axis_names=())",
+}  # fmt: skip
+_PER_OPERAND = {
+    "in_shardings": "UnspecifiedValue", "out_shardings": "UnspecifiedValue", "in_layouts": None,
+    "out_layouts": None, "donated_invars": False, "linear": False,
+}  # fmt: skip
+_MAY_BE_QUIET = _BOOKKEEPING | _IMPLIED | set(_DEFAULTS) | set(_PER_OPERAND)
+_NONE: frozenset[str] = frozenset()
+
+
+class Body(NamedTuple):
+    """What one jaxpr became. Each has maps of its own, since jaxprs may share equations and variables."""
+
+    jaxpr: Any
+    block: Block
+    variables: dict[Any, Variable]
+
+    @property
+    def operators(self) -> dict[Any, Operator]:
+        return dict(zip(self.jaxpr.eqns, self.block.ops))
+
+
+class Reader:
+    def __init__(self, source: Any) -> None:
+        jaxpr, _ = _opened(source)
+        self.program = Program(jaxpr.debug_info.func_name, "jaxpr")
+        if not self.program.name.isidentifier():
+            self.program.name = "Program"
+        self._bodies: dict[tuple[Any, ...], Body] = {}
+        self._origins = Origins()
+        self._names = Names()
+        self._types: dict[int, tuple[Any, str | None, str]] = {}
+        self._converted: dict[int, Any] = {}
+        self._count = 0
+        # No recursion: jaxprs may nest deeper than Python's stack.
+        self._pending: deque[tuple[Body, Sequence[Any], Operator | None]] = deque()
+        self._nest(source, None, None, "")
+        while self._pending:
+            self._fill(*self._pending.popleft())
+
+    def body(self, source: Any) -> Body:
+        """The reading of the Jaxpr or ClosedJaxpr that was given, or of one in an equation's parameters."""
+        return self._bodies[_identity(source)]
+
+    def _nest(self, source: Any, parent: Block | None, owner: Operator | None, label: str) -> Block:
+        key = _identity(source)
+        if key not in self._bodies:
+            jaxpr, consts = _opened(source)
+            block = self.program.add_block(parent, label) if parent else self.program.blocks[0]
+            self._bodies[key] = Body(jaxpr, block, {})
+            self._pending.append((self._bodies[key], consts, owner))
+        return self._bodies[key].block
+
+    def _fill(self, body: Body, consts: Sequence[Any], owner: Operator | None) -> None:
+        jaxpr, block, variables = body
+        names = () if owner else jaxpr.debug_info.arg_names or ()
+        for position, var in enumerate(jaxpr.invars):
+            name = _KEY.sub(r".\1", names[position] or "") if len(names) == len(jaxpr.invars) else ""
+            block.args.append(value := self._declare(var, body, name and self._names.claim(name)))
+            value.is_parameter = value.trainable = value.persistable = bool(_WEIGHTS.match(name))
+        for position, var in enumerate(jaxpr.constvars):
+            value = self._declare(var, body, self._names.claim("const"))
+            value.persistable, value.data = True, _tensor(consts[position]) if consts else None
+
+        declare, frames, place = self._declare, self._origins.frames, self._origins.place
+        for eqn in jaxpr.eqns:
+            operands = [variables[v] if type(v) is core.Var else self._atom(v, body) for v in eqn.invars]
+            made = [None if type(var) is core.DropVar else declare(var, body) for var in eqn.outvars]
+            callstack, source = frames(eqn.source_info.traceback)
+            scope, phase = place(eqn.source_info.name_stack.stack)
+            op = Operator(
+                eqn.primitive.name, {POSITIONAL: operands}, {POSITIONAL: made}, {}, scope, source, callstack,
+                (), "", phase, _NONE, True,
+            )  # fmt: skip
+            if eqn.params:
+                self._read_params(eqn.params, op, block)
+            block.ops.append(op)
+        block.results = [self._atom(var, body) for var in jaxpr.outvars]
+
+        settle_phases(block.ops)
+        if not any(op.scope for op in block.ops) and not (owner and owner.scope):
+            scope_by_function(block.ops)
+        if owner and owner.scope:
+            for op in block.ops:
+                op.scope = f"{owner.scope}.{op.scope}" if op.scope else owner.scope
+
+    def _declare(self, var: Any, body: Body, name: str = "") -> Variable:
+        if not name:
+            name = f"%{self._count}"
+            self._count += 1
+        aval = var.aval
+        kind = self._types.get(id(aval)) or self._types.setdefault(id(aval), _type_of(aval))
+        variable = body.variables[var] = body.block.vars[name] = Variable(name, *kind)
+        return variable
+
+    def _atom(self, atom: Any, body: Body) -> Any:
+        if not isinstance(atom, core.Literal):
+            return body.variables[atom]
+        dtype = _dtype_name(atom.aval.dtype)
+        if atom.aval.shape or dtype.startswith(("key", "float0")):
+            return _tensor(atom.val)
+        number = np.asarray(atom.val).item()
+        return Literal(Float32(number) if dtype == "float32" else number, dtype)
+
+    def _read_params(self, params: dict[str, Any], op: Operator, block: Block) -> None:
+        attrs = op.attrs = dict(params)
+        for name, value in params.items():
+            if type(value) in _PLAIN:
+                continue
+            if name == "jaxprs" and hasattr(value, "_fields"):
+                del attrs[name]
+                attrs |= {role: self._param(each, role, op, block) for role, each in value._asdict().items()}
+            else:
+                attrs[name] = self._param(value, name, op, block)
+        if not _MAY_BE_QUIET.isdisjoint(attrs):
+            op.bookkeeping = _shared(tuple([name for name in attrs if _is_quiet(name, op)]))
+        if op.blocks and isinstance(attrs.get("name"), str):
+            op.blocks[0].label = op.blocks[0].label or attrs["name"]
+        elif "name" in attrs:
+            op.bookkeeping -= {"name"}
+
+    def _param(self, value: Any, name: str, op: Operator, block: Block) -> Any:
+        if type(value) in _PLAIN or (type(value) is tuple and _PLAIN.issuperset(map(type, value))):
+            return value
+        if isinstance(value, _BODIES):
+            role = f"case {len(op.blocks)}" if name == "branches" else name.removesuffix("jaxpr").rstrip("_")
+            op.blocks = [*op.blocks, self._nest(value, block, op, "" if role == "call" else role)]
+            return op.blocks[-1]
+        if isinstance(value, tuple | list):
+            parts = [self._param(each, name, op, block) for each in value]
+            return dict(zip(value._fields, parts)) if hasattr(value, "_fields") else tuple(parts)
+        if id(value) not in self._converted:
+            self._converted[id(value)] = _constant(value)
+        return self._converted[id(value)]
+
+
+def _opened(source: Any) -> tuple[Any, Sequence[Any]]:
+    return (source.jaxpr, source.consts) if isinstance(source, core.ClosedJaxpr) else (source, ())
+
+
+def _identity(source: Any) -> tuple[Any, ...]:
+    jaxpr, consts = _opened(source)
+    return jaxpr, *map(id, consts)
+
+
+def _type_of(aval: Any) -> tuple[Any, str | None, str]:
+    if not hasattr(aval, "shape") or not hasattr(aval, "dtype"):
+        return None, None, aval.str_short()
+    shape = tuple([dim if type(dim) is int else str(dim) for dim in aval.shape])
+    return shape, _dtype_name(aval.dtype), "Ref" if hasattr(aval, "inner_aval") else TENSOR
+
+
+@cache
+def _dtype_name(dtype: Any) -> str:
+    return "float0" if dtype == jax.dtypes.float0 else str(dtype)
+
+
+@cache
+def _shared(names: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(names)
+
+
+def _tensor(value: Any) -> Tensor | None:
+    if isinstance(value, jax.Array | jax.core.Tracer):
+        return read_array(value)
+    return None if isinstance(value, jax.Ref) else read_numpy_array(np.asarray(value))
+
+
+def _constant(value: Any) -> Any:
+    if isinstance(value, np.dtype):
+        return Verbatim(_dtype_name(value))
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, enum.Enum):
+        return Verbatim(value.name)
+    if isinstance(value, np.ndarray | jax.Array):
+        return _tensor(value)
+    # JAX wraps the user's derivative rules and callbacks.
+    return spelled(value.f if type(value).__name__ == "WrappedFun" else value)
+
+
+def _is_quiet(name: str, op: Operator) -> bool:
+    """Whether a parameter tells nothing: it is a name, has its default, or repeats the output's type."""
+    value = op.attrs[name]
+    if name in _IMPLIED:
+        made = op.outputs[POSITIONAL]
+        return len(made) == 1 and made[0] is not None and value in (made[0].shape, made[0].dtype)
+    if name in _PER_OPERAND:
+        return type(value) is tuple and all(each == _PER_OPERAND[name] for each in value)
+    return name in _BOOKKEEPING or (name in _DEFAULTS and value == _DEFAULTS[name])
+
+
+_PROGRAM = Adapter("programs", lambda source: Reader(source).program)
+ADAPTERS = {
+    core.Jaxpr: _PROGRAM,
+    core.ClosedJaxpr: _PROGRAM,
+    jax.stages.Traced: Adapter("programs", lambda traced: Reader(traced.jaxpr).program),
+}

@@ -1,0 +1,62 @@
+"""Where a jaxpr's equations came from: their scope, their phase and their line of code."""
+
+from collections.abc import Sequence
+from itertools import takewhile
+from typing import Any
+
+from ...model.program import Operator
+from ...model.source import Frame
+from ..frames import is_user_file
+
+Origin = tuple[Sequence[Frame], Frame | None]
+
+
+class Origins:
+    """Resolves each distinct traceback and name stack once: the ops of a loop or a layer share theirs."""
+
+    def __init__(self) -> None:
+        self._tracebacks: dict[Any, Origin] = {None: ((), None)}
+        self._stacks: dict[tuple[Any, ...], tuple[str, str]] = {}
+
+    def frames(self, traceback: Any) -> Origin:
+        """The user's frames, outermost first, and the innermost of them."""
+        found = self._tracebacks.get(traceback)
+        if found is None:
+            frames = [
+                Frame(code.co_filename, traceback.code_addr2line(code, at), code.co_name)
+                for code, at in zip(*traceback.raw_frames())
+                if is_user_file(code.co_filename)
+            ]
+            found = self._tracebacks[traceback] = tuple(reversed(frames)), frames[0] if frames else None
+        return found
+
+    def place(self, stack: tuple[Any, ...]) -> tuple[str, str]:
+        """The scope and the phase in a name stack, such as `transpose(jvp(block))/attn`."""
+        found = self._stacks.get(stack)
+        if found is None:
+            scopes = [each.name.replace("/", ".") for each in stack if type(each).__name__ == "Scope"]
+            transforms = {each.name for each in stack if type(each).__name__ == "Transform"}
+            phase = "backward" if "transpose" in transforms else "forward" if "jvp" in transforms else ""
+            found = self._stacks[stack] = ".".join(scopes), phase
+        return found
+
+
+def settle_phases(ops: Sequence[Operator]) -> None:
+    """Only a gradient has phases. What follows its last transposed op is the update."""
+    backward = [position for position, op in enumerate(ops) if op.phase == "backward"]
+    phase = "forward" if backward else ""
+    for position, op in enumerate(ops):
+        if backward:
+            phase = op.phase or ("optimizer" if position > backward[-1] else phase)
+        op.phase = phase
+
+
+def scope_by_function(ops: Sequence[Operator]) -> None:
+    """With no `named_scope`, the user's own functions are the scopes."""
+    stacks = {id(op.callstack): op.callstack for op in ops if op.callstack}
+    paths = {key: [frame.function for frame in stack] for key, stack in stacks.items()}
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, zip(*paths.values()))))
+    scopes = {key: ".".join(filter(str.isidentifier, path[shared:])) for key, path in paths.items()}
+    if any(scopes.values()):
+        for op in ops:
+            op.scope = scopes.get(id(op.callstack), "")

@@ -1,0 +1,50 @@
+"""Where an fx node came from: its module and its line of code."""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+from ...model.source import Frame, parse_traceback
+from ..frames import user_frame
+
+# Dynamo spells `h.0` as `L['self']._modules['h'][0]`, and a slice of a ModuleList leaves its mark.
+_ROOT = re.compile(r"^(L\['self'\]|L__self__|self)(?=$|[.\[_])_?")
+_NOISE = re.compile(r"\b_modules\b|slice\(.*?\)")
+_SEPARATORS = re.compile(r"[.\[\]']+")
+
+
+class Scopes:
+    def __init__(self, classes: dict[str, str]) -> None:
+        self._classes = classes
+        self._known: dict[tuple[Any, ...], str] = {}
+
+    def read(self, stack: Mapping[str, tuple[str, Any]]) -> str:
+        """The scope of an `nn_module_stack`. A module that is shared goes under the one that called it."""
+        key = tuple(stack.values())
+        scope = self._known.get(key)
+        if scope is None:
+            scope = caller = ""
+            for spelling, cls in key:
+                path = dotted(spelling)
+                if path != caller:
+                    is_child = not caller or path.startswith(f"{caller}.")
+                    step = path[len(caller) :].lstrip(".") if is_child else path.rpartition(".")[2]
+                    scope, caller = ".".join(filter(None, (scope, step))), path
+                self._classes.setdefault(scope, getattr(cls, "__name__", None) or str(cls).rpartition(".")[2])
+            self._known[key] = scope
+        return scope
+
+
+@lru_cache(4096)
+def dotted(path: str) -> str:
+    if path.startswith("L") or "[" in path:
+        path = _ROOT.sub("", path)
+    return ".".join(filter(None, _SEPARATORS.split(_NOISE.sub("", path))))
+
+
+@lru_cache(4096)
+def read_stack_trace(trace: str) -> tuple[Sequence[Frame], Frame | None]:
+    frames = parse_traceback(trace.splitlines())
+    # PyTorch's own passes sign their nodes with a relative path.
+    return frames, user_frame([frame for frame in frames if not frame.file.startswith("torch/")])
