@@ -1,0 +1,307 @@
+"""ONNX's models, graphs, functions and nodes.
+
+A block's ops are its graph's nodes, in order, and an op's operands and results are the node's.
+"""
+
+from collections import ChainMap
+from functools import cache
+from typing import Any, NamedTuple
+
+import onnx
+
+from ...model.program import (
+    POSITIONAL,
+    TENSOR,
+    Block,
+    Enumerated,
+    Float32,
+    Operator,
+    Program,
+    Variable,
+    Verbatim,
+    blocks_among,
+)
+from ...model.tensor import Tensor
+from ..distinct import DistinctNames
+from .inference import FunctionKey, call_key, function_key, with_types
+from .provenance import Provenance, place_strays, scope_in_name
+from .skeleton import Skeleton
+from .tensors import TensorReader, dtype_name, read_sparse, read_tensor, text_of
+from .value_types import SPARSE, UNTYPED, ValueType, read_type
+
+_A = onnx.AttributeProto
+_STANDARD = ("", "ai.onnx")
+_DTYPE_ATTRS = frozenset(
+    {"to", "dtype", "output_dtype", "output_datatype", "stash_type", "precision", "softmax_precision"}
+)
+_LABELS = {"then_branch": "then", "else_branch": "else", "body": ""}
+_NOT_WEIGHTS = frozenset({"int32", "int64", "bool", "string"})
+_ABOUT = frozenset({"name", "type", "doc_string"})
+_LISTS = frozenset({"floats", "ints", "strings", "tensors", "graphs", "sparse_tensors", "type_protos"})
+_NAME = "node.name"
+_ONLY_NAME = frozenset({_NAME})
+
+Namespace = ChainMap[str, Variable | None]
+
+
+def read_model(source: Any, read: TensorReader = read_tensor) -> Program:
+    """`read` is given each TensorProto; one that is large or external comes as the model's own."""
+    skeleton = Skeleton()
+    skeleton.copy(source, skeleton.model)
+    return read_skeleton(skeleton, read)
+
+
+def read_graph(source: Any) -> Program:
+    skeleton = Skeleton()
+    skeleton.copy(source, skeleton.model.graph)
+    return read_skeleton(skeleton, read_tensor)
+
+
+def read_skeleton(skeleton: Skeleton, read: TensorReader) -> Program:
+    opsets = list(skeleton.model.opset_import)
+    model = with_types(skeleton.model)
+    return _Reader(skeleton.reader(read), model.functions).read(model.graph, opsets)
+
+
+def read_function(source: Any, read: TensorReader = read_tensor) -> Program:
+    return _Reader(read).read(source, source.opset_import)
+
+
+def read_node(source: Any) -> Operator:
+    skeleton = Skeleton()
+    skeleton.copy(source, skeleton.model.graph.node.add())
+    return read_skeleton(skeleton, read_tensor).blocks[0].ops[0]
+
+
+class _Body(NamedTuple):
+    block: Block
+    source: Any
+    """A graph or a function."""
+    outer: Namespace
+
+
+class _Reader:
+    def __init__(self, read: TensorReader, functions: Any = ()) -> None:
+        self.program = Program()
+        self._read_tensor = read
+        self._functions = {function_key(each): each for each in functions}
+        self._function_blocks: dict[FunctionKey, Block] = {}
+        self._provenance = Provenance(self.program.blocks[0].scope_classes)
+        self._names = DistinctNames()
+        self._types: dict[bytes, ValueType] = {}
+        self._symbols: set[str] = set()
+        self._found: list[_Body] = []
+
+    def read(self, source: Any, opsets: Any) -> Program:
+        program = self.program
+        root = program.blocks.pop()
+        if type(source) is onnx.GraphProto:
+            self._symbols = {
+                dim.dim_param for each in source.input for dim in each.type.tensor_type.shape.dim
+            }
+        else:
+            root.label = _signature(source)
+        self._fill_all(_Body(root, source, ChainMap()))
+        for key, function in self._functions.items():
+            if key not in self._function_blocks:
+                self._function_blocks[key] = Block(label=_signature(function))
+                self._fill_all(_Body(self._function_blocks[key], function, ChainMap()))
+        program.name = root.scope_classes.get("") or source.name or program.name
+        program.format = next((f"onnx opset {op.version}" for op in opsets if op.domain in _STANDARD), "onnx")
+        return program
+
+    def _fill_all(self, root: _Body) -> None:
+        # No recursion: a chain of functions may be longer than Python's stack.
+        pending = [root]
+        while pending:
+            body = pending.pop()
+            body.block.idx = len(self.program.blocks)
+            self.program.blocks.append(body.block)
+            self._fill(*body)
+            pending += reversed(self._found)
+            self._found.clear()
+
+    def _fill(self, block: Block, source: Any, outer: Namespace) -> None:
+        is_graph = type(source) is onnx.GraphProto
+        typed = [*source.value_info, *source.output, *source.input] if is_graph else source.value_info
+        types = {info.name: found for info in typed if (found := self._type(info.type)) is not UNTYPED}
+        own: dict[str, Variable | None] = {"": None}
+        names = outer.new_child(own)
+        unique, declared = self._names.claim, block.vars
+
+        def declare(name: str) -> Variable | None:
+            if not name:
+                return None
+            variable = own[name] = Variable(unique(name), *types.get(name, UNTYPED))
+            declared[variable.name] = variable
+            return variable
+
+        def find(name: str) -> Variable | None:
+            if name in names:
+                return names[name]
+            # Read before it is made, or never made: the graph is out of order, or a part of a larger one.
+            early.add(name)
+            return declare(name)
+
+        def make(name: str) -> Variable | None:
+            if name not in early:
+                return declare(name)
+            early.remove(name)
+            return own[name]
+
+        early: set[str] = set()
+        inputs = [each.name for each in source.input] if is_graph else source.input
+        arguments = [variable for variable in map(declare, inputs) if variable]
+        block.args = arguments if block.idx or not is_graph else []
+        if is_graph:
+            for name, tensor in self._initializers(source):
+                if variable := own.get(name) or declare(name):
+                    _initialize(variable, tensor)
+
+        placed = []
+        for node in source.node:
+            operands = [own[name] if name in own else find(name) for name in node.input[:]]
+            results = list(map(make if early else declare, node.output[:]))
+            op = Operator(node.op_type, {POSITIONAL: operands}, {POSITIONAL: results}, {}, ordered=True)
+            if node.attribute or node.domain or self._functions:
+                self._describe(op, node, block, names)
+            placed.append(self._locate(op, node))
+            block.ops.append(op)
+        if any(placed) and not all(placed):
+            place_strays(block.ops, placed)
+        block.results = list(map(find, [each.name for each in source.output] if is_graph else source.output))
+
+    def _type(self, source: Any) -> ValueType:
+        key = source.SerializeToString()
+        if key not in self._types:
+            self._types[key] = read_type(source, self._symbols)
+        return self._types[key]
+
+    def _initializers(self, graph: Any) -> list[tuple[str, Tensor]]:
+        dense = [(each.name, self._read_tensor(each)) for each in graph.initializer]
+        return dense + [
+            (each.values.name, read_sparse(each, self._read_tensor)) for each in graph.sparse_initializer
+        ]
+
+    def _describe(self, op: Operator, node: Any, block: Block, names: Namespace) -> None:
+        attrs, domain = op.attrs, node.domain
+        function = self._functions.get(call_key(node)) if self._functions else None
+        bodies = len(self._found)
+        attributes = node.attribute[:]
+        if op.type == "If":
+            attributes.sort(key=lambda attribute: attribute.name != "then_branch")
+        for attribute in attributes if function is None else [*attributes, *function.attribute_proto]:
+            if (name := attribute.name) not in attrs:
+                value = attrs[name] = self._attribute(attribute, block, names)
+                if name in _DTYPE_ATTRS and type(value) is int and value and domain in _STANDARD:
+                    attrs[name] = _dtype_code(value)
+        if len(self._found) > bodies:
+            op.blocks = blocks_among(attrs.values())
+        if domain not in _STANDARD:
+            op.label = op.type if function is not None or domain.startswith("ai.onnx.") else ""
+            op.type = f"{domain}.{op.type}"
+        if function is not None:
+            op.blocks = [*op.blocks, self._function_block(function, block)]
+            if overload := node.overload:
+                op.label, op.type = f"{op.label or op.type}:{overload}", f"{op.type}:{overload}"
+
+    def _function_block(self, function: Any, caller: Block) -> Block:
+        key = function_key(function)
+        if key not in self._function_blocks:
+            self._function_blocks[key] = self._nested(function, caller, "function", ChainMap())
+        return self._function_blocks[key]
+
+    def _nested(self, source: Any, parent: Block, label: str, outer: Namespace) -> Block:
+        block = Block(parent=parent, label=label, scope_classes=parent.scope_classes)
+        self._found.append(_Body(block, source, outer))
+        return block
+
+    def _attribute(self, source: Any, block: Block, names: Namespace) -> Any:
+        if source.ref_attr_name:
+            return Verbatim(f"@{source.ref_attr_name}")
+        kind = source.type
+        if kind == _A.INT:
+            return source.i
+        if kind == _A.INTS:
+            return source.ints[:]
+        if kind == _A.FLOAT:
+            return Float32(source.f)
+        # The first IR version left the type out, so go by the field that is set.
+        fields = [(field.name, value) for field, value in source.ListFields() if field.name not in _ABOUT]
+        if not fields:
+            return "" if kind == _A.STRING else []
+        [(field, value), *_] = fields
+        label = _LABELS.get(source.name, source.name)
+        if field in _LISTS:
+            return [self._item(each, block, label, names) for each in value]
+        return self._item(value, block, label, names)
+
+    def _item(self, value: Any, block: Block, label: str, names: Namespace) -> Any:
+        kind = type(value)
+        if kind is onnx.GraphProto:
+            return self._nested(value, block, label, names)
+        if kind is onnx.TensorProto:
+            return self._read_tensor(value)
+        if kind is onnx.SparseTensorProto:
+            return read_sparse(value, self._read_tensor)
+        if kind is onnx.TypeProto:
+            return _type_code(read_type(value))
+        return Float32(value) if kind is float else text_of(value) if kind is bytes else value
+
+    def _locate(self, op: Operator, node: Any) -> bool:
+        """Note where the op came from. Returns whether that gave its scope."""
+        name, placed = node.name, False
+        if name:
+            op.attrs[_NAME], op.bookkeeping = name, _ONLY_NAME
+        if node.metadata_props or node.doc_string or node.device_configurations:
+            notes = {entry.key: entry.value for entry in node.metadata_props}
+            placed = self._provenance.read_metadata(op, notes)
+            if node.doc_string and not self._provenance.read_stack(op, node.doc_string):
+                notes["doc_string"] = node.doc_string
+            if node.device_configurations:
+                notes["devices"] = [
+                    Verbatim(" ".join(str(each).split())) for each in node.device_configurations
+                ]
+            notes = {f"node.{key}": value for key, value in notes.items()}
+            op.attrs |= notes
+            op.bookkeeping = _bookkeeping(*notes)
+        if not placed and "/" in name:
+            op.scope, placed = scope_in_name(name), True
+        return placed
+
+
+def _initialize(variable: Variable, tensor: Tensor) -> None:
+    """ONNX keeps weights and constants alike. Scalars, shapes, indices and masks are not weights."""
+    variable.shape, variable.dtype, variable.data = tensor.shape, tensor.dtype, tensor
+    variable.type = SPARSE if tensor.layout else TENSOR
+    variable.persistable = True
+    variable.is_parameter = bool(tensor.shape) and tensor.dtype not in _NOT_WEIGHTS
+
+
+def _signature(function: Any) -> str:
+    """As ONNX's own text has it: `function Selu<alpha=1.5, gamma>`."""
+    defaults = [
+        onnx.helper.printable_attribute(each).replace(" = ", "=", 1) for each in function.attribute_proto
+    ]
+    listed = ", ".join([*function.attribute, *defaults])
+    name = ".".join(filter(None, [function.domain, function.name]))
+    return f"function {name}<{listed}>" if listed else f"function {name}"
+
+
+def _type_code(found: ValueType) -> Verbatim:
+    dims = (
+        "..." if found.shape is None else ", ".join("?" if dim is None else str(dim) for dim in found.shape)
+    )
+    held = f"{found.dtype}[{dims}]" if found.dtype else ""
+    return Verbatim(held if found.type == TENSOR else f"{found.type} {held}".strip())
+
+
+@cache
+def _dtype_code(number: int) -> Enumerated:
+    code = Enumerated(number)
+    code.name = dtype_name(number)
+    return code
+
+
+def _bookkeeping(*notes: str) -> frozenset[str]:
+    return _ONLY_NAME.union(notes)
