@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .hosts.api import program, show, summarize, to_html, to_text
+    from .hosts.api import program, register, show, summarize, to_html, to_text
     from .hosts.extension import load_ipython_extension, unload_ipython_extension
     from .model.program import Block, Operator, Program, Variable
     from .settings import options, set_options
@@ -18,6 +18,7 @@ __all__ = [
     "load_ipython_extension",
     "options",
     "program",
+    "register",
     "set_options",
     "show",
     "summarize",
@@ -28,7 +29,11 @@ __all__ = [
 
 # Names load on first use, so that `%load_ext nbdisplay` pays for neither NumPy nor Jinja.
 _HOMES = {
-    "hosts.api": ("program", "show", "summarize", "to_html", "to_text"),
+    "hosts.api": ("program", "register", "show", "summarize", "to_html", "to_text"),
+    "hosts.compare": ("diff",),
+    "hosts.explorer": ("explore",),
+    "hosts.files": ("load",),
+    "hosts.tracing": ("trace",),
     "hosts.extension": ("load_ipython_extension", "unload_ipython_extension"),
     "model.program": ("Block", "Operator", "Program", "Variable"),
     "settings": ("options", "set_options"),
@@ -36,6 +41,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "debug":
+        return import_module(f"{__name__}.debug")
     for home, names in _HOMES.items():
         if name in names:
             globals()[name] = getattr(import_module(f"{__name__}.{home}"), name)

@@ -25,6 +25,9 @@ LITERAL = "literal"
 SPARK = "spark"
 BADGE = "badge"
 ALERT = "alert"
+ADDED = "added"
+REMOVED = "removed"
+CHANGED = "changed"
 VERBATIM = "verbatim"
 """Plain text that keeps its tabs and line breaks."""
 
@@ -37,6 +40,8 @@ class Line(NamedTuple):
     """What it counts as when it is left out, such as "op"."""
     drawer: Callable[[], Sequence[Node]] | None = None
     """Details that a click reveals. Text leaves them out."""
+    tone: str = PLAIN
+    """For the whole line: a tint (ALERT, ADDED, REMOVED or CHANGED), or MUTED to dim it."""
 
 
 @dataclass(slots=True, eq=False)
@@ -101,16 +106,18 @@ class Table(NamedTuple):
 
 
 class Picture(NamedTuple):
-    png: bytes
+    data: bytes
     width: int
     height: int
     alt: str
+    format: str = "png"
 
 
 class Gallery(NamedTuple):
     """Items that sit side by side, as many as fit."""
 
     items: Sequence[Table | Picture | Line]
+    tight: bool = False
 
 
 class Rich(NamedTuple):

@@ -23,6 +23,7 @@ class Options(NamedTuple):
     scope: str | None = None
     depth: int | None = None
     full: bool = False
+    compile_print: bool = False
 
 
 def _is_count(value: Any, least: int = 0) -> bool:
@@ -53,6 +54,7 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "scope": (lambda v: v is None or isinstance(v, str), "None or a string"),
     "depth": (lambda v: v is None or _is_count(v), "None or a whole number, 0 or more"),
     "full": _FLAG,
+    "compile_print": _FLAG,
 }
 
 

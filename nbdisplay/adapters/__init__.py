@@ -17,6 +17,7 @@ _PACKAGES = {
     "h5py": "h5py",
     "jax": "jax",
     "jaxlib": "jax",
+    "mind_ir_pb2": "mindspore",
     "mindspore": "mindspore",
     "numpy": "numpy",
     "onnx": "onnx",
@@ -26,7 +27,7 @@ _PACKAGES = {
     "torch": "torch",
     "zarr": "zarr",
 }
-_REPR_METHODS = ("__repr__", "_repr_pretty_", "_repr_html_", "_repr_mimebundle_", "_ipython_display_")
+REPR_METHODS = ("__repr__", "_repr_pretty_", "_repr_html_", "_repr_mimebundle_", "_ipython_display_")
 
 
 class Adapter(NamedTuple):
@@ -73,7 +74,7 @@ def find(cls: type) -> Match | None:
 
 
 def has_own_repr(classes: Iterable[type]) -> bool:
-    return any(name in vars(cls) for cls in classes for name in _REPR_METHODS)
+    return any(name in vars(cls) for cls in classes for name in REPR_METHODS)
 
 
 def framework_of(obj: object) -> str | None:
@@ -81,6 +82,7 @@ def framework_of(obj: object) -> str | None:
     return next(filter(None, map(_package, type(obj).__mro__)), None)
 
 
+@cache
 def job(package: str, name: str) -> ModuleType | None:
     """A package's module for a job, such as `capture`, if it has one."""
     module = f"{__name__}.{package}.{name}"

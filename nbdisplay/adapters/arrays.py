@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..model.tensor import Array, Index, Piece, Values
+from ..model.tensor import Array, Index, Piece, Values, boxes
 
 T = TypeVar("T")
 Decoder = Callable[[Array], Array]
@@ -17,30 +17,19 @@ _PIECE_VALUES = 2**17
 _PIECES_PER_BATCH = 256
 
 
-def boxes(
-    shape: Sequence[int], limit: int, order: Sequence[int] | None = None
-) -> Iterator[tuple[slice, ...]]:
-    """Cut a shape into boxes of at most `limit` values. `order` lists the axes, slowest first."""
-    steps = list(shape)
-    order = range(len(shape)) if order is None else order
-    for axis in reversed(order):
-        steps[axis] = max(1, min(shape[axis], limit))
-        limit //= steps[axis]
-    if 0 in shape:
-        return
-    for starts in itertools.product(*(range(0, shape[axis], steps[axis]) for axis in order)):
-        box = [slice(0)] * len(shape)
-        for axis, start in zip(order, starts):
-            box[axis] = slice(start, start + steps[axis])
-        yield tuple(box)
-
-
 def identity_of(array: Array) -> Callable[[], Hashable]:
     return lambda: (array.ctypes.data, array.shape, array.strides, array.dtype)
 
 
 def origin_of(box: Sequence[slice]) -> Index:
     return tuple([part.start for part in box])
+
+
+def _grid(indices: Sequence[Sequence[int]]) -> tuple[Any, ...]:
+    ranges = [each for each in indices if type(each) is range]
+    if len(ranges) == len(indices):
+        return tuple([slice(each.start, each.stop, each.step) for each in ranges])
+    return tuple([np.array(each, np.intp, ndmin=len(indices) - axis).T for axis, each in enumerate(indices)])
 
 
 class ArrayValues(Values):
@@ -59,10 +48,7 @@ class ArrayValues(Values):
     def take(self, indices: Sequence[Sequence[int]]) -> Array:
         array, mask = self.array, self.mask
         if array.shape != tuple(map(len, indices)):
-            last = len(indices) - 1
-            grid = tuple(
-                [np.array(each, np.intp, ndmin=last - axis + 1).T for axis, each in enumerate(indices)]
-            )
+            grid = _grid(indices)
             array, mask = array[grid], None if mask is None else mask[grid]
         array = np.asarray(self.decode(array)) if self.decode else array
         return array if mask is None else np.ma.MaskedArray(array, mask)

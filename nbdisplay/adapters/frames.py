@@ -7,7 +7,10 @@ from functools import lru_cache
 
 from ..model.source import Frame
 
-_TOOLS = "paddle|torch|jax|jaxlib|mindspore|onnxscript|numpy|nbdisplay|IPython|ipykernel|decorator|wrapt"
+_TOOLS = (
+    "paddle|torch|jax|jaxlib|mindspore|onnxscript|numpy|flax|equinox|haiku|optax|jaxtyping"
+    "|nbdisplay|IPython|ipykernel|decorator|wrapt|_pytest|pluggy"
+)
 _TOOL_FILE = re.compile(rf"-packages/({_TOOLS})(/|\.py)|^<(frozen|string|decorator|eval_with_key)")
 # A model zoo is model code, though it ships inside the framework.
 _ZOO_FILE = re.compile(r"/paddle/vision/models/")

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..model.tensor import Array, Engine, Index, Piece, Values
-from .arrays import ArrayValues, boxes, origin_of
+from ..model.tensor import Array, Engine, Index, Piece, Values, boxes
+from .arrays import ArrayValues, origin_of
 
 T = TypeVar("T")
 

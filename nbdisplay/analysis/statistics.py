@@ -33,14 +33,33 @@ class Scanner:
 
     def summarize(self, tensor: Tensor) -> Summary | None:
         """None if the tensor has no numbers, or may not be scanned."""
+        return summarize(tensor, self.progress) if self._pay_for(tensor) else None
+
+    def summarize_all(self, tensors: Sequence[Tensor]) -> list[Summary | None]:
+        """The small are paid for first, so that one giant does not leave many unscanned."""
+        costs = {tensor: tensor.values.cost if tensor.values else 0 for tensor in tensors}
+        paid = [tensor for tensor in sorted(costs, key=costs.__getitem__) if self._pay_for(tensor)]
+        total, before = sum(costs[tensor] for tensor in paid), 0
+        summaries = {}
+
+        def report(share: float) -> None:
+            if self.progress and total:
+                self.progress((before + share * costs[tensor]) / total)
+
+        for tensor in paid:
+            summaries[tensor] = summarize(tensor, report)
+            before += costs[tensor]
+        return [summaries.get(tensor) for tensor in tensors]
+
+    def _pay_for(self, tensor: Tensor) -> bool:
         values = tensor.values
         if values is None or not values.numeric or self.stats is False:
-            return None
+            return False
         if self.stats == "auto":
             if values.place not in ("memory", "device") or values.cost > self.allowance:
-                return None
+                return False
             self.allowance -= values.cost
-        return summarize(tensor, self.progress)
+        return True
 
 
 def summarize(tensor: Tensor, progress: Progress | None = None) -> Summary:

@@ -1,6 +1,7 @@
 """The public functions."""
 
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from .. import adapters
@@ -12,6 +13,8 @@ from ..model.tensor import Tensor
 from ..render.text import render_text
 from .pipeline import as_html, document_of, read, wants_colour
 from .progress import ProgressBar
+
+_REGISTERED_KINDS = ("tensors", "containers", "programs")
 
 
 class View:
@@ -63,6 +66,18 @@ def summarize(tensor: Any) -> Summary:
     if not isinstance(model, Tensor):
         raise TypeError(f"summarize() takes a tensor, not a {type(tensor).__name__}")
     return statistics.summarize(model, ProgressBar("scanning"))
+
+
+def register(cls: type, adapter: Callable[[Any], Any], kind: str = "tensors") -> None:
+    """Show instances of `cls` as what `adapter` makes of them: an array, a container, or an `nd.Program`.
+
+    `kind` is what the `auto` option counts them as.
+    """
+    if not isinstance(cls, type) or not callable(adapter):
+        raise TypeError("register() takes a class, and a function of one of its instances")
+    if kind not in _REGISTERED_KINDS:
+        raise ValueError(f"kind must be one of {', '.join(map(repr, _REGISTERED_KINDS))}, not {kind!r}")
+    adapters.registered[cls] = adapters.Adapter(kind, adapter)
 
 
 def program(obj: Any, *inputs: Any, **named_inputs: Any) -> Program:

@@ -12,6 +12,8 @@ from collections.abc import Collection
 from typing import Any
 
 from .. import adapters, settings
+from ..adapters import containers
+from ..model.displayable import Displayable
 
 _TEXT, _HTML = "text/plain", "text/html"
 _MAGIC = "nbdisplay"
@@ -40,15 +42,11 @@ class _Hook:
         return bundle or self.fallback(obj, include=include, exclude=exclude)
 
     def _takes(self, obj: Any) -> bool:
-        if any(base.__module__ == "nbdisplay.model.displayable" for base in type(obj).__mro__):
-            return not self._has_user_printer(obj)
-        match = adapters.find(type(obj))
-        if match is None or match.own_repr:
-            return False
-        kind, wanted = match.adapter.kind, match.adapter.wanted
-        if kind not in settings.chosen({}).get("auto", settings.KINDS):
-            return False
-        return (wanted is None or wanted(obj)) and not self._has_user_printer(obj)
+        if not isinstance(obj, Displayable):
+            kind = _kind(obj) or (containers.holds_tensor(obj, _is_tensor) and "containers")
+            if not kind or kind not in settings.chosen({}).get("auto", settings.KINDS):
+                return False
+        return not self._has_user_printer(obj)
 
     def _has_user_printer(self, obj: Any) -> bool:
         formatter = self.formatter
@@ -84,6 +82,20 @@ class _Hook:
         if _HTML in wanted and not (document.brief and data):
             data[_HTML] = as_html(document)
         return data, {}
+
+
+def _kind(obj: Any) -> str | None:
+    """Which of the `auto` kinds an adapter takes the object for."""
+    match = adapters.find(type(obj))
+    if match is None or match.own_repr or (match.adapter.wanted and not match.adapter.wanted(obj)):
+        return None
+    return match.adapter.kind
+
+
+def _is_tensor(obj: Any) -> bool:
+    if isinstance(obj, Displayable):
+        return hasattr(obj, "__array__")
+    return _kind(obj) == "tensors"
 
 
 def load_ipython_extension(shell: Any) -> None:

@@ -4,35 +4,20 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from .. import adapters, settings
+from .. import settings
+from ..adapters.reader import read as read
 from ..analysis.statistics import Scanner
 from ..document import Document
 from ..layout import lay_out
 from ..layout.budget import fit
 from ..layout.wording import at_terminal
-from ..model.displayable import Displayable
-from ..model.tensor import Tensor
 from ..render.text import render_text
 from .progress import ProgressBar
 
 
-def read(obj: Any) -> Any:
-    """The model of `obj`."""
-    if isinstance(obj, Displayable):
-        return obj
-    match = adapters.find(type(obj))
-    if match is None:
-        kind = f"{type(obj).__module__}.{type(obj).__qualname__}".removeprefix("builtins.")
-        raise TypeError(f"nbdisplay does not know how to read a {kind}: it is no tensor or program")
-    model = match.adapter.read(obj)
-    if match.own_repr and isinstance(model, Tensor):
-        model.own_repr = repr(obj)
-    return model
-
-
 def document_of(obj: Any, given: Mapping[str, Any]) -> Document:
     chosen = settings.chosen(given)
-    model = read(obj)
+    model = read(obj, bounded=not (chosen.get("full") or chosen.get("scope") or chosen.get("stats") is True))
     if inherited := getattr(model, "print_options", None):
         chosen = {**inherited, **chosen}
     options = settings.Options(**chosen)

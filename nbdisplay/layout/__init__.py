@@ -8,9 +8,11 @@ from ..document import Document
 from ..model.program import Block, Operator, Program, Variable
 from ..model.summary import Summary
 from ..model.tensor import Tensor
+from ..model.tree import Tree
 from ..settings import Options
 from .program import operator_document, program_document, variable_document
 from .tensor import summary_document, tensor_document
+from .tree import tree_document
 
 
 @singledispatch
@@ -21,6 +23,7 @@ def lay_out(model: Any, options: Options, scanner: Scanner) -> Document:
 
 lay_out.register(Tensor, tensor_document)
 lay_out.register(Summary, summary_document)
+lay_out.register(Tree, tree_document)
 lay_out.register(Program, program_document)
 lay_out.register(Block, program_document)
 lay_out.register(Operator, operator_document)

@@ -21,6 +21,7 @@ _SPAN_BYTES, _BADGE_BYTES, _BOX_BYTES, _CELL_BYTES, _BAR_BYTES = 34, 140, 130, 1
 _FRAME_BYTES = 25_000
 _TYPICAL_LINE_BYTES = 110
 _CHUNK_LINES = 200
+_BOXED = frozenset({doc.BADGE, doc.ALERT, doc.ADDED, doc.REMOVED, doc.CHANGED})
 
 Cost = tuple[int, int]
 """Elements and bytes."""
@@ -165,17 +166,18 @@ def _text_bytes(text: str) -> int:
 
 def _span_cost(spans: Sequence[doc.Span]) -> Cost:
     roles = [role for role, _ in spans if role]
-    badges = roles.count(doc.BADGE) + roles.count(doc.ALERT)
+    badges = sum(role in _BOXED for role in roles)
     return len(roles), _text_bytes(doc.line_text(spans)) + _SPAN_BYTES * len(roles) + _BADGE_BYTES * badges
 
 
 def _cost(node: Node) -> Cost:
     if isinstance(node, Line):
-        return _total([(2, 90) if node.note else (1, 35), _span_cost([*node.spans, *node.note])])
+        frame = (2, 90) if node.note else (1, 35)
+        return _total([frame, (0, 45 if node.tone else 0), _span_cost([*node.spans, *node.note])])
     if isinstance(node, Preformatted):
         return 1, _BOX_BYTES + _text_bytes(node.text)
     if isinstance(node, Picture):
-        return 1, 2 * _BOX_BYTES + len(node.png) * 4 // 3 + _text_bytes(node.alt)
+        return 1, 2 * _BOX_BYTES + len(node.data) * 4 // 3 + _text_bytes(node.alt)
     if isinstance(node, Gallery):
         return _total([(1, _BOX_BYTES), *map(_cost, node.items)])
     if isinstance(node, Table):

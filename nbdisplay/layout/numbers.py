@@ -1,6 +1,7 @@
 """Numbers as text that does not mislead: a nonzero never reads as zero, and integers are exact."""
 
 import math
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,6 +17,7 @@ FEW = 16
 MASKED = "--"
 _LONGEST_ITEM = 60
 _MOST_DIGITS = 21
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+>")
 
 
 def cell_texts(values: Array, options: Options) -> list[str]:
@@ -48,6 +50,7 @@ def item_text(item: Any, limit: int = _LONGEST_ITEM) -> str:
         text = repr(item)
     except Exception as error:
         return f"<{type(item).__name__}: repr raised {type(error).__name__}>"
+    text = text if isinstance(item, str | bytes) else _ADDRESS.sub(">", text)
     return clipped(printable(" ".join(text.split()) if "\n" in text else text), limit)
 
 

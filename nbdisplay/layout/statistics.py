@@ -70,6 +70,15 @@ def counts(summary: Summary, precision: int) -> list[tuple[str, str]]:
     ]
 
 
+def in_words(summary: Summary, precision: int) -> str:
+    """For a tensor with no range to show: its one value, or the counts of its few."""
+    if summary.min == summary.max:
+        words = [constant(summary, precision) or ""]
+    else:
+        words = [f"{text} {number.partition(' ')[0]}" for text, number in counts(summary, precision)]
+    return " · ".join(filter(None, [*words, f"{summary.masked:,} masked" if summary.masked else ""]))
+
+
 def total(summary: Summary) -> int:
     return summary.finite + summary.masked + (summary.nans or 0) + (summary.infs or 0)
 
@@ -80,28 +89,18 @@ def is_enumerated(summary: Summary) -> bool:
 
 
 def statistics(summary: Summary, precision: int, stored_only: bool = False) -> list[Node]:
-    masked = [("masked", f"{summary.masked:,}")] if summary.masked else []
     if not summary.finite or summary.min == summary.max:
-        words = [f"{number} {label}" for label, number in masked] + [constant(summary, precision) or ""]
-        return [Line([(doc.PLAIN, " · ".join(filter(None, words)))])] if any(words) else []
+        words = in_words(summary, precision)
+        return [Line([(doc.PLAIN, words)])] if words else []
     frequent = counts(summary, precision)
     nodes: list[Node] = []
     if not isinstance(summary.min, bool):
-        low, high, mean = figures([summary.min, summary.max, summary.mean], precision)
-        bar = "|{}|" if "complex" in summary.dtype else "{}"
-        facts = [("min", low), ("max", high), ("mean", mean), ("std", figure(summary.std, precision))]
-        facts = [(bar.format(label), text) for label, text in facts]
-        if summary.zeros and not is_enumerated(summary):
-            rare = summary.zeros < total(summary) / 1000
-            facts.append(
-                ("zeros", f"{summary.zeros:,}" if rare else wording.share(summary.zeros, total(summary)))
-            )
-        facts += masked
+        facts = _facts(summary, precision)
         histogram = None if is_enumerated(summary) else summary.histogram
         caveats = ["stored values"] * stored_only + ["sampled"] * bool(histogram and histogram.sampled)
         caption = ", ".join(caveats)
         nodes.append(Rich(lambda: [_table(facts, histogram, caption)], [_line(facts, histogram, caption)]))
-    elif masked:
+    elif summary.masked:
         frequent.append(("masked", f"×{summary.masked:,}"))
     if frequent:
         spans: list[Span] = []
@@ -109,6 +108,26 @@ def statistics(summary: Summary, precision: int, stored_only: bool = False) -> l
             spans += [(doc.MUTED, " · "), (doc.PLAIN, text), (doc.MUTED, f" {number}")]
         nodes.append(Line([(doc.MUTED, "counts "), *spans[1:]]))
     return nodes
+
+
+def one_line(summary: Summary, precision: int) -> list[Span]:
+    if not summary.finite or summary.min == summary.max or is_enumerated(summary):
+        return [(doc.PLAIN, in_words(summary, precision))]
+    caption = "sampled" if summary.histogram and summary.histogram.sampled else ""
+    return list(_line(_facts(summary, precision), summary.histogram, caption).spans)
+
+
+def _facts(summary: Summary, precision: int) -> list[tuple[str, str]]:
+    low, high, mean = figures([summary.min, summary.max, summary.mean], precision)
+    bar = "|{}|" if "complex" in summary.dtype else "{}"
+    facts = [("min", low), ("max", high), ("mean", mean), ("std", figure(summary.std, precision))]
+    facts = [(bar.format(label), text) for label, text in facts]
+    if summary.zeros and not is_enumerated(summary):
+        rare = summary.zeros < total(summary) / 1000
+        facts.append(
+            ("zeros", f"{summary.zeros:,}" if rare else wording.share(summary.zeros, total(summary)))
+        )
+    return [*facts, ("masked", f"{summary.masked:,}")] if summary.masked else facts
 
 
 def _line(facts: list[tuple[str, str]], histogram: Histogram | None, caption: str) -> Line:

@@ -22,6 +22,8 @@ _ABSENCES = {
     "abstract": "no data: only a shape and a type",
     "unsized": "not computed: its chunk sizes are unknown",
     "remote": "no data: held by other processes",
+    "pickled": "not read: unpickling it could run code",
+    "damaged": "no data: what is stored does not fit its shape",
 }
 _NOT_SCANNED = {
     "memory": "not scanned: too large",
@@ -40,8 +42,20 @@ def tensor_document(tensor: Tensor, options: Options, scanner: Scanner) -> Docum
     size = tensor.size
     summary = scanner.summarize(tensor) if size and size > FEW else None
     nodes: list[Node] = [Line(_header(tensor, summary, scanner))]
+    if tensor.grad is not None:
+        nodes.append(_gradient_line(tensor.grad, options, scanner))
     nodes += tensor_body(tensor, summary, options, scanner, width)
     return Document(nodes, width, bounded=not options.full)
+
+
+def _gradient_line(grad: Tensor, options: Options, scanner: Scanner) -> Line:
+    spans: list[Span] = [(doc.KEYWORD, "grad"), (doc.PLAIN, " ")]
+    if is_readable(grad, scanner) and (shown := inline_values(grad, options)):
+        return Line([*spans, *shown])
+    summary = scanner.summarize(grad) if grad.size else None
+    if summary is None:
+        return Line([*spans, (doc.MUTED, unread(grad, scanner))])
+    return Line([*spans, *statistics.one_line(summary, options.precision), *statistics.alerts(summary)])
 
 
 def summary_document(summary: Summary, options: Options, scanner: Scanner) -> Document:
@@ -66,8 +80,23 @@ def tensor_body(
         return nodes
     focus = next((each.first for each in summary.nonfinite.values()), None) if summary else None
     shown = values.excerpt(tensor.values, tensor.shape, options, focus)
-    nodes.append(Rich(lambda: values.tables(shown, width, focus), [values.brackets(shown, width)]))
-    return nodes
+
+    def on_a_page() -> list[Node]:
+        tables = values.tables(shown, width, focus)
+        # Where one table shows every value, its tints are the picture.
+        is_in_sight = len(tables) == 1 and len(shown.texts) == tensor.size
+        if tensor.values is None or summary is None or is_in_sight or not _has_contrast(summary):
+            return tables
+        from .pictures import picture  # Text never loads the imaging library.
+
+        return picture(tensor.values, summary, tables)
+
+    return [*nodes, Rich(on_a_page, [values.brackets(shown, width)])]
+
+
+def _has_contrast(summary: Summary) -> bool:
+    kinds = len(summary.nonfinite) + bool(summary.masked) + bool(summary.finite)
+    return kinds > 1 or summary.min != summary.max
 
 
 def is_readable(tensor: Tensor, scanner: Scanner) -> bool:
@@ -95,9 +124,12 @@ def brief_line(tensor: Tensor, options: Options, scanner: Scanner) -> list[Span]
 
 def inline_values(tensor: Tensor, options: Options) -> list[Span] | None:
     """The values of a readable scalar or short vector."""
+    return None if len(tensor.shape or ()) > 1 or (tensor.size or 0) > FEW else value_spans(tensor, options)
+
+
+def value_spans(tensor: Tensor, options: Options) -> list[Span]:
+    """The values of a small, readable tensor, on one line."""
     assert tensor.values is not None and tensor.shape is not None
-    if len(tensor.shape) > 1 or (tensor.size or 0) > FEW:
-        return None
     if tensor.shape:
         text = values.one_line(values.excerpt(tensor.values, tensor.shape, options))
     else:

@@ -81,8 +81,10 @@ def _with_gaps(indices: list[int], length: int) -> Axis:
 
 
 def one_line(shown: Excerpt) -> str:
-    texts = iter(shown.texts)
-    return f"[{', '.join([_GAP if each is None else next(texts) for each in shown.axes[0]])}]"
+    form = "%s"
+    for axis in reversed(shown.axes):
+        form = f"[{', '.join([_GAP if each is None else form for each in axis])}]"
+    return form % tuple(shown.texts)
 
 
 def brackets(shown: Excerpt, width: int) -> Preformatted:

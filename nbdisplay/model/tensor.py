@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
@@ -10,6 +11,8 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+
+from .displayable import Displayable
 
 Array = NDArray[Any]
 Index = tuple[int, ...]
@@ -26,8 +29,28 @@ Absence = Literal[
     "remote",
     "abstract",
     "unsized",
+    "pickled",
+    "damaged",
 ]
 """Why a tensor has no values to read."""
+
+
+def boxes(
+    shape: Sequence[int], limit: int, order: Sequence[int] | None = None
+) -> Iterator[tuple[slice, ...]]:
+    """Cut a shape into boxes of at most `limit` values. `order` lists the axes, slowest first."""
+    steps = list(shape)
+    order = range(len(shape)) if order is None else order
+    for axis in reversed(order):
+        steps[axis] = max(1, min(shape[axis], limit))
+        limit //= steps[axis]
+    if 0 in shape:
+        return
+    for starts in itertools.product(*(range(0, shape[axis], steps[axis]) for axis in order)):
+        box = [slice(0)] * len(shape)
+        for axis, start in zip(order, starts):
+            box[axis] = slice(start, start + steps[axis])
+        yield tuple(box)
 
 
 class Engine(NamedTuple):
@@ -37,6 +60,8 @@ class Engine(NamedTuple):
     """NumPy's letter for the kind of the values."""
     cast: Callable[[Any, str], Any]
     to_host: Callable[[Any], Array]
+    largest: Callable[[Any, int], Any]
+    """The maximum along an axis."""
     float_type: str = "float32"
     """The floating type to compute in."""
 
@@ -87,8 +112,8 @@ class Values(ABC):
         """
 
 
-@dataclass(slots=True, eq=False)
-class Tensor:
+@dataclass(slots=True, eq=False, repr=False)
+class Tensor(Displayable):
     kind: str
     """The class, as users know it."""
     shape: tuple[Any, ...] | None
@@ -118,3 +143,12 @@ class Tensor:
         if self.shape is None or not all(type(dim) is int for dim in self.shape):
             return None
         return int(math.prod(self.shape))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        """All of its values. Types that NumPy lacks are widened."""
+        if self.values is None or self.shape is None:
+            raise ValueError(f"this tensor has no values to read: it is {self.absence or 'empty'}")
+        return np.array(self.values.take([range(length) for length in self.shape]), dtype)
+
+    def __repr__(self) -> str:
+        return f"<Tensor {self.dtype}{'[...]' if self.shape is None else list(self.shape)}>"

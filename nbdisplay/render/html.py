@@ -18,7 +18,11 @@ from .. import document as doc
 from ..document import Document, Fold, Gallery, Indented, Line, Node, Picture, Preformatted, Span, Table
 
 _BADGE = "padding:0 .4em;border-radius:4px;white-space:pre;background:rgba({},.18)"
+_TINTS = {doc.ALERT: "229,72,77", doc.ADDED: "46,160,67", doc.REMOVED: "229,72,77", doc.CHANGED: "210,153,34"}
+_TONES = {role: f";background:rgba({tint},.1)" for role, tint in _TINTS.items()}
+_TONES |= {doc.PLAIN: "", doc.MUTED: ";opacity:.7"}
 _TAGS = {
+    **{role: (f'<b style="background:rgba({tint},.3)">', "</b>") for role, tint in _TINTS.items()},
     **{role: (f'<span class="nbd-{role}">', "</span>") for role in (doc.MUTED, doc.KEYWORD, doc.TYPE)},
     **{role: (f'<span class="nbd-{role}">', "</span>") for role in (doc.PARAM, doc.LITERAL, doc.SPARK)},
     doc.TITLE: ("<b>", "</b>"),
@@ -67,12 +71,13 @@ class _Writer:
         macros = self.macros
         if isinstance(node, Line):
             if node.drawer is None:
-                return f'<div style="clear:both">{_line(node)}</div>'
+                return f'<div style="clear:both{_TONES[node.tone]}">{_line(node)}</div>'
             self.sheets.add("folds")
-            return str(macros.drawer(_line(node), self.write(node.drawer()), outermost))
+            return str(macros.drawer(_line(node), _TONES[node.tone], self.write(node.drawer()), outermost))
         if isinstance(node, Fold):
             self.sheets.add("folds")
-            return str(macros.fold(node, _line(node.head), self.write(node.body), outermost))
+            head, tone = _line(node.head), _TONES[node.head.tone]
+            return str(macros.fold(node, head, tone, self.write(node.body), outermost))
         if isinstance(node, Indented):
             return str(macros.indented(self.write(node.body)))
         if isinstance(node, Preformatted):
@@ -81,9 +86,9 @@ class _Writer:
             self.sheets.add("tables")
             return str(macros.table(node))
         if isinstance(node, Picture):
-            return str(macros.picture(node, base64.b64encode(node.png).decode()))
+            return str(macros.picture(node, base64.b64encode(node.data).decode()))
         assert isinstance(node, Gallery), node
-        return str(macros.gallery(self.write(node.items)))
+        return str(macros.gallery(self.write(node.items), node.tight))
 
 
 @cache

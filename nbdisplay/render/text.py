@@ -19,8 +19,12 @@ _COLOURS = {
     doc.SPARK: "34",
     doc.BADGE: "36",
     doc.ALERT: "1;31",
+    doc.ADDED: "1;32",
+    doc.REMOVED: "1;31",
+    doc.CHANGED: "1;4;33",
 }
 _BREAKS = re.compile(r", | · | = |  +")
+_SOLID = (doc.ALERT, doc.BADGE, doc.SPARK)
 _HANG = 4
 
 
@@ -49,7 +53,7 @@ class _Writer:
                 if bare and not node.note:
                     self.lines.append(margin + line_text(node.spans) if node.spans else "")
                 else:
-                    self._line(margin, node.spans, node.note)
+                    self._line(margin, node.spans, node.note, node.tone)
             elif type(node) is Rich:
                 self.write(node.plain, indent)
             elif type(node) is Preformatted:
@@ -68,16 +72,18 @@ class _Writer:
             margin = margin[2:] + ("▾ " if fold.open else "▸ ")
         if fold.tail and not fold.open:
             spans = [*spans, (doc.PLAIN, f" … {fold.tail}")]
-        self._line(margin, spans, fold.head.note)
+        self._line(margin, spans, fold.head.note, fold.head.tone)
         if fold.open:
             self.write(fold.body, indent + fold.step)
             if fold.tail:
                 self.lines.append(" " * indent + fold.tail)
 
-    def _line(self, margin: str, spans: Sequence[Span], note: Sequence[Span]) -> None:
+    def _line(self, margin: str, spans: Sequence[Span], note: Sequence[Span], tone: str) -> None:
+        if self.colour and tone == doc.MUTED:
+            spans = [(role if role == doc.VERBATIM else tone, text) for role, text in spans]
         text = line_text(spans)
         start = 0
-        for stop in self._breaks(text, len(margin)):
+        for stop in self._breaks(spans, text, len(margin)):
             self.lines.append(margin + self._styled(spans, text, start, len(text[:stop].rstrip())))
             margin = margin if start else " " * (len(margin) + _HANG)
             start = stop
@@ -93,7 +99,7 @@ class _Writer:
             line += " " * max(gap, 2) + self._styled(note, note_text, 0, len(note_text))
         self.lines.append(line)
 
-    def _breaks(self, text: str, indent: int) -> list[int]:
+    def _breaks(self, spans: Sequence[Span], text: str, indent: int) -> list[int]:
         """Where continuation lines start: after the last separator that fits."""
         if (
             self.width is None
@@ -103,10 +109,15 @@ class _Writer:
             return []
         breaks: list[int] = []
         start = last = 0
-        for stop in [
-            *(match.end() for match in _BREAKS.finditer(text) if not _in_type(text, match.start())),
-            len(text),
-        ]:
+        solid = "".join(
+            [
+                "x" * len(part) if span[0] in _SOLID else part
+                for span in spans
+                for part in [doc.span_text(span)]
+            ]
+        )
+        stops = [match.end() for match in _BREAKS.finditer(solid) if not _in_type(text, match.start())]
+        for stop in [*stops, len(text)]:
             room = self.width - indent - (_HANG if breaks else 0)
             if last > start and columns(text[start:stop].rstrip()) > room:
                 breaks.append(start := last)

@@ -61,6 +61,6 @@ def device_values(source: Any) -> Values:
     kind = next(letter for letter, base in kinds.items() if jnp.issubdtype(dtype, base))
     wide = dtype if dtype.itemsize >= 4 or kind == "b" else "float32" if kind == "f" else "int32"
     engine = Engine(
-        kind, jnp.astype, np.asarray, "float64" if dtype in ("float64", "complex128") else "float32"
+        kind, jnp.astype, np.asarray, jnp.max, "float64" if dtype in ("float64", "complex128") else "float32"
     )
     return DeviceValues(source.shape, lambda box: source[box].astype(wide), engine)

@@ -1,14 +1,25 @@
 """Paddle: tensors, and programs in the legacy IR and in PIR."""
 
+from typing import Any
+
 import paddle
 from paddle.base import framework
 
+from ...model.tree import Tree
 from .. import Adapter
+from ..modules import layer
 from . import legacy, pir
 from .tensors import read_tensor
 
+
+def read_layer(source: Any) -> Tree:
+    members = source._parameters.items(), source._buffers.items(), source._sub_layers.items()
+    return layer(type(source).__name__, source.extra_repr(), source.training, *members)
+
+
 _TENSOR = Adapter("tensors", read_tensor)
 ADAPTERS = {
+    paddle.nn.Layer: Adapter("modules", read_layer, family=True),
     paddle.Tensor: _TENSOR,
     framework.EagerParamBase: _TENSOR,
     framework.Program: Adapter("programs", legacy.read_program),

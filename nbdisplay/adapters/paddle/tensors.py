@@ -85,7 +85,8 @@ def device_values(source: Any) -> Values:
     def cut(box: tuple[slice, ...]) -> Any:
         return (source.detach()[box] if box else source.detach()).astype(wide)
 
-    return DeviceValues(source.shape, cut, Engine(kind, paddle.cast, lambda part: part.numpy(), float_type))
+    engine = Engine(kind, paddle.cast, lambda part: part.numpy(), paddle.max, float_type)
+    return DeviceValues(source.shape, cut, engine)
 
 
 def _read_sparse(source: Any, tensor: Tensor) -> None:

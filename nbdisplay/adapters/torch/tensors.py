@@ -151,6 +151,7 @@ def device_values(source: Any) -> Values:
         kind,
         cast=lambda part, name: part.to(getattr(torch, name)),
         to_host=lambda part: part.to("cpu", copy=True).numpy(force=True),
+        largest=torch.amax,
         float_type="float64" if source.dtype in (torch.float64, torch.complex128) else "float32",
     )
     return DeviceValues(source.shape, lambda box: _widened(source.detach()[box]), engine)
