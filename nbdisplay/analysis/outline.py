@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import Literal
 
 from ..model.program import Operator
@@ -14,9 +14,13 @@ from .structure import Structures
 
 _LONGEST_LOOSE_RUN = 8
 _MOST_ITEMS = 40
+_MOST_PLAIN_OPS = 100
+_SMALL_BODY = 20
 _RUN_SIZES = (25, 200, 5_000, 125_000, 3_125_000)
 _LONGEST_LIST = 200
-_SHORTEST_REPEAT = 6
+_SHORTEST_REPEAT = 10
+_MOST_COMPARED = 150_000
+"""More ops than this are split into chunks first, and repeats are looked for inside those."""
 
 
 @dataclass(slots=True, eq=False)
@@ -29,6 +33,8 @@ class Group:
     parts: Sequence[Item] = ()
     """Its contents, where they were already arranged."""
     times: int = 1
+    like: Sequence[Item] = ()
+    """For the later copies in a repeat: the first one."""
 
 
 Item = Operator | Group
@@ -50,6 +56,12 @@ def ops_of(items: Sequence[Item]) -> list[Operator]:
     return [op for item in items for op in (item.ops if isinstance(item, Group) else (item,))]
 
 
+def common_levels(ops: Iterable[Operator]) -> int:
+    """How many levels of scope all these ops share."""
+    paths = [scope_levels(scope) for scope in {op.scope for op in ops}]
+    return sum(1 for _ in takewhile(lambda names: len(set(names)) == 1, zip(*paths)))
+
+
 class Outliner:
     """Works one level at a time, so that what stays closed costs nothing."""
 
@@ -58,16 +70,18 @@ class Outliner:
         self.structures = Structures()
 
     def arrange(self, ops: Sequence[Operator], depth: int = 0) -> Sequence[Item]:
-        if depth == 0 and len({op.phase for op in ops}) > 1:
-            return self._chunked(
-                [Group("phase", list(run), 0, phase) for phase, run in groupby(ops, _phase)], 0
-            )
+        if len({op.phase for op in ops}) > 1:
+            phases = [Group("phase", list(run), depth, phase) for phase, run in groupby(ops, _phase)]
+            if len(phases) > 1:
+                return self._chunked(phases, depth)
         items = _by_scope(ops, depth)
-        return (
-            self._chunked(self._with_runs(self._with_repeats(items, depth), depth), depth)
-            if self.condense
-            else items
-        )
+        if not self.condense:
+            return items
+        if len(ops) <= _MOST_COMPARED:
+            return self._chunked(self._with_runs(self._with_repeats(items, depth), depth), depth)
+        if len(items) <= _MOST_ITEMS:
+            return items
+        return [Group("chunk", ops_of(items[part]), depth) for part in chunk_slices(len(items))]
 
     def contents(self, group: Group) -> Sequence[Item]:
         if not group.parts:
@@ -75,6 +89,8 @@ class Outliner:
         return self._chunked(group.parts, group.depth) if len(group.parts) > _LONGEST_LIST else group.parts
 
     def _with_repeats(self, items: Sequence[Item], depth: int) -> list[Item]:
+        if len(items) < 2:
+            return list(items)
         of_op, of_ops = self.structures.of_op, self.structures.of_ops
         keys = [of_ops(item.ops) if isinstance(item, Group) else of_op(item) for item in items]
         weights = [_SHORTEST_REPEAT if isinstance(item, Group) else 1 for item in items]
@@ -83,7 +99,7 @@ class Outliner:
         done = 0
         for start, period, times in repeats:
             first, rest = items[start : start + period], items[start + period : start + period * times]
-            same = Group("same", ops_of(rest), depth, parts=rest, times=times - 1)
+            same = Group("same", ops_of(rest), depth, parts=rest, times=times - 1, like=first)
             repeat = Group("repeat", ops_of([*first, same]), depth, parts=[*first, same], times=times)
             arranged += [*items[done:start], repeat]
             done = start + period * times
@@ -94,7 +110,7 @@ class Outliner:
         if not any(isinstance(item, Group) for item in items):
             return items
         arranged: list[Item] = []
-        for loose, stretch in groupby(items, lambda item: isinstance(item, Operator) and not item.blocks):
+        for loose, stretch in groupby(items, _is_loose):
             run = list(stretch)
             fold = loose and len(run) > _LONGEST_LOOSE_RUN
             arranged += [Group("run", ops_of(run), depth, parts=run)] if fold else run
@@ -102,6 +118,8 @@ class Outliner:
 
     def _chunked(self, items: Sequence[Item], depth: int) -> Sequence[Item]:
         if not self.condense or len(items) <= _MOST_ITEMS:
+            return items
+        if depth and len(items) <= _MOST_PLAIN_OPS and all(type(item) is Operator for item in items):
             return items
         chunks = [items[part] for part in chunk_slices(len(items))]
         return [
@@ -116,23 +134,28 @@ def chunk_slices(length: int) -> list[slice]:
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
 
 
+def _is_loose(item: Item) -> bool:
+    """Whether it is an op that runs no block, or only a small helper."""
+    return isinstance(item, Operator) and (
+        not item.blocks or sum(len(body.ops) for body in item.blocks) <= _SMALL_BODY
+    )
+
+
 def _phase(op: Operator) -> str:
     return op.phase or "other"
 
 
 def _by_scope(ops: Sequence[Operator], depth: int) -> list[Item]:
+    levels = {scope: scope_levels(scope)[depth : depth + 1] for scope in {op.scope for op in ops}}
+    if not any(levels.values()):
+        return list(ops)
     items: list[Item] = []
-    for level, stretch in groupby(
-        ops, lambda op: scope_levels(op.scope)[depth : depth + 1] if op.scope else ()
-    ):
+    for level, stretch in groupby(ops, lambda op: levels[op.scope]):
         run = list(stretch)
         if not level or len(run) == 1:
             items += run
             continue
         # A scope that holds nothing but one other scope shares its line.
-        paths = [scope_levels(scope) for scope in {op.scope for op in run}]
-        end = depth + 1
-        while all(len(path) > end and path[end] == paths[0][end] for path in paths):
-            end += 1
-        items.append(Group("scope", run, end, ".".join(paths[0][depth:end])))
+        end = max(common_levels(run), depth + 1)
+        items.append(Group("scope", run, end, ".".join(scope_levels(run[0].scope)[depth:end])))
     return items

@@ -7,12 +7,14 @@ shapes, dtypes, attributes, constants and nested blocks.
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
+import numpy as np
+
 from ..model.program import Block, Operator, Variable
 from ..model.tensor import Tensor
 
 _DEEPEST = 40
 _LARGEST_CONSTANT = 4096
-_SCALARS = frozenset({bool, int, float, str, type(None)})
+_SCALARS = frozenset({bool, int, float, type(None)})
 
 
 class Structures:
@@ -21,21 +23,18 @@ class Structures:
     def __init__(self) -> None:
         self._numbers: dict[Hashable, int] = {}
         self._ops: dict[Operator, int] = {}
-        self._blocks: dict[Block, int] = {}
+        self._blocks: dict[Block, tuple[int, list[Variable]]] = {}
 
     def of_op(self, op: Operator) -> int:
         """What the op is, apart from its operands and the blocks that it runs."""
-        if op not in self._ops:
-            attrs = [
-                (name, constant_key(value)) for name, value in op.attrs.items() if name not in op.bookkeeping
-            ]
-            made = [
-                value and (value.dtype or value.type, value.shape)
-                for values in op.outputs.values()
-                for value in values
-            ]
-            self._ops[op] = self._number((op.type, *op.inputs, *op.outputs, *attrs, *made))
-        return self._ops[op]
+        number = self._ops.get(op)
+        if number is None:
+            quiet = op.bookkeeping
+            attrs = [(name, constant_key(value)) for name, value in op.attrs.items() if name not in quiet]
+            attrs.sort()
+            made = [value and _type_key(value) for values in op.outputs.values() for value in values]
+            number = self._ops[op] = self._number((op.type, *op.inputs, *op.outputs, *attrs, *made))
+        return number
 
     def of_ops(self, ops: Iterable[Operator]) -> int:
         return self._number(self._trace(ops, {}, 0))
@@ -50,63 +49,85 @@ class Structures:
             trace.append(self.of_op(op))
             for operands in op.inputs.values():
                 trace.append(_wiring(operands, seen))
-            for value in op.writes():
-                trace.append(seen.setdefault(value, len(seen)))
+            for values in op.outputs.values():
+                for value in values:
+                    if value is not None:
+                        trace.append(seen.setdefault(value, len(seen)))
             for body in op.blocks:
                 trace.append(self._body(body, seen, depth))
         return tuple(trace)
 
     def _body(self, body: Block, seen: dict[Variable, int], depth: int) -> Hashable:
-        if depth >= _DEEPEST or body in self._blocks:
-            return self._blocks.get(body, body)
-        # While it is traced, a block stands for itself, which ends recursion.
-        self._blocks[body] = self._number(body)
-        inner: dict[Variable, int] = {}
-        alone = self._number(self._block_trace(body, inner, depth))
-        if all(body.vars.get(value.name) is value for value in inner):
-            self._blocks[body] = alone
-            return alone
-        # It reads values from outside, so which ones it reads is part of the wiring.
-        del self._blocks[body]
-        return alone, _wiring(list(inner), seen)
+        if body not in self._blocks:
+            if depth >= _DEEPEST:
+                return body
+            # While it is traced, a block stands for itself, which ends recursion.
+            self._blocks[body] = self._number(body), []
+            inner: dict[Variable, int] = {}
+            trace = (
+                _wiring(body.args, inner),
+                self._trace(body.ops, inner, depth + 1),
+                _wiring(body.results, inner),
+            )
+            own = {*body.vars.values(), *body.args}
+            outer = tuple([position for value, position in inner.items() if value not in own])
+            self._blocks[body] = self._number((trace, outer)), [value for value in inner if value not in own]
+        # Which values it takes from outside is part of the wiring.
+        alone, captured = self._blocks[body]
+        return (alone, _wiring(captured, seen)) if captured else alone
 
-    def _block_trace(self, body: Block, seen: dict[Variable, int], depth: int) -> Hashable:
-        return _wiring(body.args, seen), self._trace(body.ops, seen, depth + 1), _wiring(body.results, seen)
+
+def _type_key(value: Variable) -> Hashable:
+    return value.dtype, value.shape, value.type, *map(_type_key, value.members or ())
 
 
 def _wiring(operands: Sequence[Any], seen: dict[Variable, int]) -> tuple[Hashable, ...]:
     keys: list[Hashable] = []
     for operand in operands:
-        if type(operand) is Variable:
+        kind = type(operand)
+        if kind is Variable:
             if operand in seen:
                 keys.append(seen[operand])
             else:
                 seen[operand] = len(seen)
-                keys.append((operand.dtype, operand.shape, operand.is_parameter))
-        elif type(operand) in (list, tuple):
+                held = constant_key(operand.data) if operand.is_constant else None
+                keys.append((_type_key(operand), operand.is_parameter, held))
+        elif kind is list or kind is tuple:
             keys.append(("list", _wiring(operand, seen)))
-        elif type(operand) is dict:
+        elif kind is dict:
             keys.append((*operand, _wiring(list(operand.values()), seen)))
+        elif kind is slice:
+            keys.append(("slice", _wiring((operand.start, operand.stop, operand.step), seen)))
         else:
             keys.append(("constant", constant_key(operand)))
     return tuple(keys)
 
 
-def constant_key(value: Any) -> Hashable:
+def constant_key(value: Any, depth: int = 0) -> Hashable:
     """Equal for equal constants. 1, 1.0 and True differ, and NaN equals itself."""
-    if type(value) is str:
+    if type(value) is str or type(value) is bytes:
         return (value,)
     if type(value) in _SCALARS:
         return repr(value)
+    if depth >= _DEEPEST:
+        return id(value)
     if isinstance(value, list | tuple):
-        return repr(value) if _SCALARS.issuperset(map(type, value)) else tuple(map(constant_key, value))
+        if _SCALARS.issuperset(map(type, value)):
+            return repr(value)
+        return ("list", *[constant_key(each, depth + 1) for each in value])
     if isinstance(value, dict):
-        return tuple((repr(name), constant_key(each)) for name, each in value.items())
+        return ("dict", *[(repr(name), constant_key(each, depth + 1)) for name, each in value.items()])
     if isinstance(value, Block | Variable):
         return type(value).__name__
-    if isinstance(value, Tensor):
-        if value.values is None or value.size is None or value.size > _LARGEST_CONSTANT:
-            return value.dtype, value.shape
-        assert value.shape is not None
-        return value.dtype, value.shape, repr(value.values.take([range(n) for n in value.shape]).tolist())
-    return repr(value)
+    if isinstance(value, np.ndarray):
+        return value.dtype.str, value.shape, value.tobytes()
+    return _tensor_key(value) if isinstance(value, Tensor) else repr(value)
+
+
+def _tensor_key(tensor: Tensor) -> Hashable:
+    """A large tensor is a weight, whose values do not count."""
+    values, size = tensor.values, tensor.size
+    if values is None or values.place == "deferred" or not size or size > _LARGEST_CONSTANT:
+        return tensor.dtype, tensor.shape
+    assert tensor.shape is not None
+    return tensor.dtype, tensor.shape, repr(values.take([range(n) for n in tensor.shape]).tolist())

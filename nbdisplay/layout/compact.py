@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import groupby
+from itertools import groupby, islice
 from typing import Any
 
 from .. import document as doc
@@ -11,6 +11,7 @@ from ..model.program import POSITIONAL, Block, Operator, Variable, blocks_among
 from ..settings import Options
 from . import wording
 from .constants import constant_text, is_empty
+from .weights import short_values
 
 _UNNAMED_SLOTS = (POSITIONAL, "X", "Y", "Z")
 _MAIN_OUTPUTS = ("Out", "Y", "Output", "Loss", "ParamOut", "X@GRAD", "Input@GRAD")
@@ -23,20 +24,22 @@ _OPEN, _CLOSE = (doc.PLAIN, "("), (doc.PLAIN, ")")
 
 class Compact:
     def __init__(self, options: Options, maker: Mapping[Variable, Operator]) -> None:
+        self.options = options
         self.details = options.details
         self.maker = maker
         self.room = sys.maxsize if options.full else _DRAWER_ROOM if options.details else _ROOM
+        self.most = self.room // 4
+        """The operands or attributes that one list may show."""
         self._types: dict[Any, Span] = {}
+        self._constants: dict[Variable, Sequence[Span]] = {}
 
     def type_of(self, value: Variable) -> Span:
         key = (value.dtype, value.shape, value.type, value.members)
-        if key not in self._types:
-            self._types[key] = (doc.TYPE, type_text(value))
-        return self._types[key]
+        return self._types.get(key) or self._types.setdefault(key, (doc.TYPE, type_text(value)))
 
     def declaration(self, value: Variable, keyword: str = "") -> list[Span]:
         spans = [
-            (doc.KEYWORD, keyword or declaration_keyword(value)),
+            (doc.KEYWORD, keyword or ("const" if value.is_constant else declaration_keyword(value))),
             (doc.PLAIN, f" {value.name} : " if value.type else f" {value.name}"),
             self.type_of(value),
         ]
@@ -48,32 +51,51 @@ class Compact:
         return spans
 
     def statement(self, op: Operator) -> list[Span]:
-        spans: list[Span] = []
-        self._outputs(op, spans)
-        spans += ((doc.OP, op.type if self.details else op.label or op.type), _OPEN)
-        opened = len(spans)
-        self._inputs(op, spans)
-        for name, value in op.attrs.items():
-            if name == "op_callstack" or (not self.details and (name in op.bookkeeping or is_empty(value))):
-                continue
-            if op.blocks and not self.details and blocks_among([value]):
-                continue
-            spans.append((doc.MUTED, f"{name}="))
-            self.operands((value,), spans)
-        if len(spans) > opened:
-            spans.pop()
-        spans.append(_CLOSE)
+        details, outputs, inputs = self.details, op.outputs, op.inputs
+        made = outputs.get(POSITIONAL, ()) if len(outputs) == 1 and not details else ()
+        name = (doc.OP, op.type if details else op.label or op.type)
+        spans: list[Span]
+        # Most ops make one new value, and the speed of a whole listing depends on those.
+        if len(made) == 1 and (value := made[0]) and value.type and self.maker.get(value) is op:
+            spans = [(doc.PLAIN, f"{value.name} : "), self.type_of(value), _EQUALS, name, _OPEN]
+        else:
+            spans = []
+            self._outputs(op, spans)
+            spans += (name, _OPEN)
+        if len(inputs) == 1 and POSITIONAL in inputs:
+            self.operands(inputs[POSITIONAL], spans)
+        else:
+            self._inputs(op, spans)
+        if op.attrs:
+            self._attributes(op, spans)
+        if spans[-1] is _OPEN:
+            spans.append(_CLOSE)
+        else:
+            spans[-1] = _CLOSE
         return spans
+
+    def _attributes(self, op: Operator, spans: list[Span]) -> None:
+        details, quiet, shown = self.details, op.bookkeeping, 0
+        for name, value in op.attrs.items():
+            if not details and (name in quiet or is_empty(value) or (op.blocks and blocks_among([value]))):
+                continue
+            if name != "op_callstack":
+                shown += 1
+                if shown <= 2 * self.most:
+                    spans.append((doc.MUTED, f"{name}="))
+                    self.operands((value,), spans)
+        _count_rest(shown - 2 * self.most, spans)
 
     def _outputs(self, op: Operator, spans: list[Span]) -> None:
         slots: Iterable[tuple[str, Sequence[Variable | None]]] = op.outputs.items()
         if len(op.outputs) > 1 and not op.ordered:
             slots = sorted(slots, key=lambda slot: slot[0] not in _MAIN_OUTPUTS)
         absent = 0
+        left = self.most // 2
         for slot, values in slots:
             if self.details and slot:
                 spans += [(doc.MUTED, f"{slot}="), *([] if values else [(doc.PLAIN, "[]"), _COMMA])]
-            for value in values:
+            for value in values[: max(left, 0)]:
                 absent += value is None
                 if absent and (value or self.details):
                     spans += [(doc.MUTED, "_"), _COMMA] * absent
@@ -84,13 +106,13 @@ class Compact:
                     spans += ((doc.PLAIN, f"{value.name} : "), self.type_of(value), _COMMA)
                 else:
                     spans += ((doc.PARAM if value.is_parameter else doc.PLAIN, value.name), _COMMA)
+            left -= len(values)
+        _count_rest(-left, spans)
         if spans:
             spans[-1] = _EQUALS
 
     def _inputs(self, op: Operator, spans: list[Span]) -> None:
         inputs = op.inputs
-        if len(inputs) == 1 and POSITIONAL in inputs:
-            return self.operands(inputs[POSITIONAL], spans)
         named = dict(inputs)
         if not self.details:
             # Slots go unnamed for as long as their position is plain.
@@ -110,24 +132,32 @@ class Compact:
     def _slot(self, operands: list[Any], grouped: bool, spans: list[Span]) -> None:
         self.operands([operands] if grouped and len(operands) != 1 else operands, spans)
 
-    def operands(self, operands: Iterable[Any], spans: list[Span]) -> None:
+    def operands(self, operands: Sequence[Any], spans: list[Span]) -> None:
         """Add each operand, and a comma after it."""
-        for operand in operands:
+        rest = len(operands) - self.most
+        for operand in operands[: self.most] if rest > 1 else operands:
             kind = type(operand)
             if kind is Variable:
-                spans += ((doc.PARAM if operand.is_parameter else doc.PLAIN, operand.name), _COMMA)
+                if operand.is_constant:
+                    spans += self._constant(operand)
+                else:
+                    spans += ((doc.PARAM if operand.is_parameter else doc.PLAIN, operand.name), _COMMA)
             elif (kind is list or kind is tuple) and operand and type(operand[0]) is Variable:
-                self._variables(operand, spans)
+                spans.append((doc.PLAIN, "["))
+                self.operands(operand, spans)
+                spans[-1:] = ((doc.PLAIN, "]"), _COMMA)
             else:
                 spans += ((doc.LITERAL, constant_text(operand, self.room)), _COMMA)
+        if rest > 1:
+            _count_rest(rest, spans)
 
-    def _variables(self, values: Sequence[Any], spans: list[Span]) -> None:
-        shown = values[: self.room // 4]
-        spans.append((doc.PLAIN, "["))
-        self.operands(shown, spans)
-        if len(shown) < len(values):
-            spans += ((doc.MUTED, f"… {len(values) - len(shown):,} more"), _COMMA)
-        spans[-1:] = ((doc.PLAIN, "]"), _COMMA)
+    def _constant(self, value: Variable) -> Sequence[Span]:
+        """A small constant shows its values wherever it is read."""
+        if value not in self._constants:
+            shown = value.data and short_values(value.data, self.options)
+            held = [(doc.MUTED, "="), (doc.LITERAL, doc.line_text(shown))] if shown else []
+            self._constants[value] = [(doc.PLAIN, value.name), *held, _COMMA]
+        return self._constants[value]
 
     def opening(self, block: Block) -> list[Span]:
         comment = f" // block {block.idx}"
@@ -139,6 +169,11 @@ class Compact:
             (doc.PLAIN, "{"),
             (doc.MUTED, comment),
         ]
+
+
+def _count_rest(number: int, spans: list[Span]) -> None:
+    if number > 0:
+        spans += ((doc.MUTED, f"… {number:,} more"), _COMMA)
 
 
 def type_text(value: Variable) -> str:
@@ -177,9 +212,9 @@ def op_details(op: Operator) -> list[Node]:
             texts = [_typed(each) for each in operands[:_ROOM]]
             texts += [f"… {len(operands) - _ROOM:,} more"] * (len(operands) > _ROOM)
             rows += [(f"{side} {slot}".rstrip(), text) for text in texts]
-    rows += [
-        (name, constant_text(each, _DRAWER_ROOM)) for name, each in op.attrs.items() if name != "op_callstack"
-    ]
+    attrs = islice(op.attrs.items(), _DRAWER_ROOM)
+    rows += [(name, constant_text(each, _DRAWER_ROOM)) for name, each in attrs if name != "op_callstack"]
+    rows += [("…", f"{len(op.attrs) - _DRAWER_ROOM:,} more")] * (len(op.attrs) > _DRAWER_ROOM)
     rows = [(printable(name), printable(text)) for name, text in rows if text]
     width = min(max(doc.columns(name) for name, _ in rows), 32)
     return [

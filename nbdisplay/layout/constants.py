@@ -1,12 +1,13 @@
 """Attribute values and constant operands, as code."""
 
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
 from ..document import line_text
 from ..model.program import Block, Enumerated, Float32, Literal, Variable, Verbatim
-from ..model.tensor import Tensor
+from ..model.tensor import Array, Tensor
 from ..settings import Options
 from . import wording
 from .numbers import item_text
@@ -14,6 +15,7 @@ from .tensor import inline_values
 
 _SIMPLE = frozenset({bool, int, float, type(None)})
 _DEEPEST = 16
+_Speller = Callable[[Any, int, int], str]
 
 
 def is_empty(value: Any) -> bool:
@@ -28,7 +30,7 @@ def constant_text(value: Any, room: int, depth: int = 0) -> str:
     if kind is list or kind is tuple:
         return _sequence_text(value, room, depth)
     if kind is Verbatim:
-        return wording.short_dtype(wording.clipped(value, room))
+        return wording.short_dtype(value) if len(value) < 24 else wording.clipped(value, room)
     if kind is Float32:
         return repr(float(str(np.float32(value))))
     if kind is Enumerated:
@@ -44,27 +46,38 @@ def constant_text(value: Any, room: int, depth: int = 0) -> str:
     if kind is slice:
         ends = (value.start, value.stop, value.step)[: 2 if value.step is None else 3]
         return ":".join(["" if end is None else constant_text(end, room, depth + 1) for end in ends])
-    if kind is dict and depth < _DEEPEST:
-        pairs = [
-            Verbatim(f"{item_text(key)}: {constant_text(each, room, depth + 1)}")
-            for key, each in value.items()
-        ]
-        return "{" + _sequence_text(pairs, room, depth)[1:-1] + "}"
+    if kind is dict:
+        return "{" + _joined(value.items(), len(value), room, depth, _pair_text) + "}"
+    if kind is np.ndarray:
+        return _array_text(value, room, depth)
     return item_text(value.item() if isinstance(value, np.generic) else value, room)
 
 
 def _sequence_text(items: list[Any] | tuple[Any, ...], room: int, depth: int) -> str:
     if len(items) * 8 <= room and _SIMPLE.issuperset(map(type, items)):
         return repr(items)
+    joined = _joined(items, len(items), room, depth, constant_text)
+    return f"[{joined}]" if type(items) is list else f"({joined}{',' if len(items) == 1 else ''})"
+
+
+def _joined(items: Iterable[Any], length: int, room: int, depth: int, spell: _Speller) -> str:
     texts: list[str] = []
     for item in items:
         if room <= 0 or depth >= _DEEPEST:
-            texts.append(f"… {len(items) - len(texts):,} more")
+            texts.append(f"… {length - len(texts):,} more")
             break
-        texts.append(constant_text(item, max(room, 24), depth + 1))
+        texts.append(spell(item, max(room, 24), depth + 1))
         room -= len(texts[-1]) + 2
-    joined = ", ".join(texts)
-    return f"[{joined}]" if type(items) is list else f"({joined}{',' if len(items) == 1 else ''})"
+    return ", ".join(texts)
+
+
+def _pair_text(pair: tuple[Any, Any], room: int, depth: int) -> str:
+    return f"{item_text(pair[0])}: {constant_text(pair[1], room, depth)}"
+
+
+def _array_text(array: Array, room: int, depth: int) -> str:
+    text = wording.tensor_type(wording.short_dtype(str(array.dtype)), array.shape)
+    return f"{text}({constant_text(array.tolist(), room, depth)})" if array.size * 4 <= room else text
 
 
 def _tensor_text(tensor: Tensor) -> str:

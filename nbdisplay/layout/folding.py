@@ -1,35 +1,67 @@
 """Decides which folds start open."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from .. import document as doc
 from ..document import Fold, Indented, Line, Node, Preformatted, Rich
 
 SCREEN = 52
 """The lines that an outline aims to stay within."""
+_LEAST_SHARE = 0.06
 
 
 def open_to_fit(nodes: Sequence[Node], width: int, lines: int = SCREEN) -> None:
-    """Open the folds that hold the most, while what they show fits."""
-    lines -= _height(nodes, width)
-    waiting = list(_closed(nodes))
+    """Open the folds that stand for the most, while what they show fits.
+
+    The first of twelve equal layers stands for them all, so it opens before anything beside them.
+    """
+    lines -= _height(nodes, width, 0)
+    waiting = list(_shares(nodes, 1.0, 0))
+    least = _LEAST_SHARE
     while waiting and lines > 0:
-        fold = max(waiting, key=lambda each: each.count)
-        waiting.remove(fold)
-        if not fold.minor and (more := _height(fold.body, width) + bool(fold.tail)) <= lines:
+        share, indent, fold = choice = max(waiting, key=lambda each: each[0])
+        if share < least:
+            break
+        waiting.remove(choice)
+        if (more := _height(fold.body, width, indent, lines) + bool(fold.tail)) <= lines:
             fold.open = True
             lines -= more
-            waiting += _closed(fold.body)
+            waiting += _shares(fold.body, share, indent)
+        else:
+            # A detail that is open beside a main part that is not would only distract.
+            least = max(least, share / 2)
+
+
+def _shares(nodes: Sequence[Node], share: float, indent: int) -> Iterator[tuple[float, int, Fold]]:
+    """Each fold that may open, with its share of the whole and the indent of its body."""
+    folds = [node for node in nodes if isinstance(node, Fold) and not node.minor]
+    loose = sum(isinstance(node, Line) and node.unit == "op" for node in nodes)
+    total = max(loose + sum(fold.count for fold in folds), 1)
+    for fold in folds:
+        if fold.open:
+            yield from _shares(fold.body, share * fold.count / total, indent + fold.step)
+        else:
+            yield share * fold.count / total, indent + fold.step, fold
+    for node in nodes:
+        if isinstance(node, Indented):
+            yield from _shares(node.body, share, indent + 2)
 
 
 def open_to_depth(nodes: Sequence[Node], depth: int) -> None:
+    """Minor folds, such as the list of parameters, count as the deepest level."""
     level = list(_closed(nodes))
     for _ in range(depth):
         if not level:
             break
-        for fold in level:
+        opening = [fold for fold in level if not fold.minor] or level
+        for fold in opening:
             fold.open = True
-        level = [inner for fold in level for inner in _closed(fold.body)]
+        level = list(_closed(level))
+
+
+def closed_folds(nodes: Sequence[Node]) -> list[Fold]:
+    """The closed folds that are in sight."""
+    return list(_closed(nodes))
 
 
 def has_closed(nodes: Sequence[Node]) -> bool:
@@ -37,7 +69,6 @@ def has_closed(nodes: Sequence[Node]) -> bool:
 
 
 def _closed(nodes: Iterable[Node]) -> Iterable[Fold]:
-    """The closed folds that are in sight."""
     for node in nodes:
         if isinstance(node, Fold) and not node.open:
             yield node
@@ -45,20 +76,24 @@ def _closed(nodes: Iterable[Node]) -> Iterable[Fold]:
             yield from _closed(node.body)
 
 
-def _height(nodes: Iterable[Node], width: int) -> int:
+def _height(nodes: Iterable[Node], width: int, indent: int, most: int = SCREEN * 100) -> int:
+    """About how many lines of text they take. Counting stops past `most`."""
     height = 0
     for node in nodes:
         if isinstance(node, Line):
-            # Allow for the indent, and for a wrap that comes early.
             text = doc.line_text([*node.spans, *(span for span in node.note if span[0] != doc.ASIDE)])
-            height += 1 + (len(text) + 12) // max(width - 12, 1)
+            over = indent + len(text) + 2 * bool(node.note) - width
+            # A line breaks at a separator, so the lines of a wrapped one are not full.
+            height += 1 if over <= 0 else 2 + (over + 8) // max(width - indent - 16, 1)
         elif isinstance(node, Fold):
-            height += _height([node.head], width)
-            height += _height(node.body, width) + bool(node.tail) if node.open else 0
+            height += _height([node.head], width, indent + (0 if node.open or not node.tail else 4))
+            height += _height(node.body, width, indent + node.step) + bool(node.tail) if node.open else 0
         elif isinstance(node, Indented):
-            height += _height(node.body, width)
+            height += _height(node.body, width, indent + 2)
         elif isinstance(node, Rich):
-            height += _height(node.plain, width)
+            height += _height(node.plain, width, indent)
         elif isinstance(node, Preformatted):
             height += node.text.count("\n") + 1
+        if height > most:
+            break
     return height

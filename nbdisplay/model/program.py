@@ -69,6 +69,8 @@ class Variable(Code):
     attrs: Mapping[str, Any] | None = None
     members: tuple[Variable, ...] | None = None
     """The types of its parts, if it is a tuple."""
+    is_constant: bool = False
+    """Whether its `data` is part of the code, as a scale or a target shape is, and not a weight."""
 
     def __repr__(self) -> str:
         return f"<Variable {self.name}>"

@@ -26,6 +26,7 @@ from ...model.program import (
 )
 from ...model.tensor import Tensor
 from .. import Adapter
+from ..name_scopes import scope_by_parameters
 from ..numpy import read_array as read_numpy_array
 from ..spelling import Names, spelled
 from .provenance import Origins, scope_by_function, settle_phases
@@ -104,8 +105,9 @@ class Reader:
             block.args.append(value := self._declare(var, body, name and self._names.claim(name)))
             value.is_parameter = value.trainable = value.persistable = bool(_WEIGHTS.match(name))
         for position, var in enumerate(jaxpr.constvars):
-            value = self._declare(var, body, self._names.claim("const"))
-            value.persistable, value.data = True, _tensor(consts[position]) if consts else None
+            value = self._declare(var, body, self._names.claim(f"const_{position}"))
+            value.persistable = value.is_constant = True
+            value.data = _tensor(consts[position]) if consts else None
 
         declare, frames, place = self._declare, self._origins.frames, self._origins.place
         for eqn in jaxpr.eqns:
@@ -125,6 +127,8 @@ class Reader:
         settle_phases(block.ops)
         if not any(op.scope for op in block.ops) and not (owner and owner.scope):
             scope_by_function(block.ops)
+            if not owner and any(value.is_parameter for value in block.args):
+                scope_by_parameters(block.ops)
         if owner and owner.scope:
             for op in block.ops:
                 op.scope = f"{owner.scope}.{op.scope}" if op.scope else owner.scope
@@ -173,7 +177,9 @@ class Reader:
             return op.blocks[-1]
         if isinstance(value, tuple | list):
             parts = [self._param(each, name, op, block) for each in value]
-            return dict(zip(value._fields, parts)) if hasattr(value, "_fields") else tuple(parts)
+            if hasattr(value, "_fields"):
+                return {field: part for field, part in zip(value._fields, parts) if part != ()}
+            return tuple(parts)
         if id(value) not in self._converted:
             self._converted[id(value)] = _constant(value)
         return self._converted[id(value)]

@@ -1,12 +1,12 @@
 """Where a jaxpr's equations came from: their scope, their phase and their line of code."""
 
 from collections.abc import Sequence
-from itertools import takewhile
 from typing import Any
 
 from ...model.program import Operator
 from ...model.source import Frame
 from ..frames import is_user_file
+from ..name_scopes import shared_start
 
 Origin = tuple[Sequence[Frame], Frame | None]
 
@@ -55,7 +55,7 @@ def scope_by_function(ops: Sequence[Operator]) -> None:
     """With no `named_scope`, the user's own functions are the scopes."""
     stacks = {id(op.callstack): op.callstack for op in ops if op.callstack}
     paths = {key: [frame.function for frame in stack] for key, stack in stacks.items()}
-    shared = len(list(takewhile(lambda names: len(set(names)) == 1, zip(*paths.values()))))
+    shared = len(shared_start(list(paths.values())))
     scopes = {key: ".".join(filter(str.isidentifier, path[shared:])) for key, path in paths.items()}
     if any(scopes.values()):
         for op in ops:

@@ -69,6 +69,7 @@ class Reader:
             if spec and spec.kind.name in _STATE_KINDS:
                 variable = self._declare_state(spec.target, tensors.get(spec.target), node)
                 variable.is_parameter = spec.kind.name == "PARAMETER"
+                variable.is_constant = spec.kind.name == "CONSTANT_TENSOR"
                 self.variables[node] = variable
 
     def _declare_state(self, path: str, held: Any, node: Node | None = None) -> Variable:
