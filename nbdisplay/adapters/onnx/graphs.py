@@ -22,9 +22,10 @@ from ...model.program import (
     blocks_among,
 )
 from ...model.tensor import Tensor
-from ..distinct import DistinctNames
+from ..spelling import Names
+from ..strays import place_strays
 from .inference import FunctionKey, call_key, function_key, with_types
-from .provenance import Provenance, place_strays, scope_in_name
+from .provenance import Provenance, scope_in_name
 from .skeleton import Skeleton
 from .tensors import TensorReader, dtype_name, read_sparse, read_tensor, text_of
 from .value_types import SPARSE, UNTYPED, ValueType, read_type
@@ -87,7 +88,7 @@ class _Reader:
         self._functions = {function_key(each): each for each in functions}
         self._function_blocks: dict[FunctionKey, Block] = {}
         self._provenance = Provenance(self.program.blocks[0].scope_classes)
-        self._names = DistinctNames()
+        self._names = Names()
         self._types: dict[bytes, ValueType] = {}
         self._symbols: set[str] = set()
         self._found: list[_Body] = []

@@ -13,8 +13,8 @@ from onnx_ir import serde
 from ...model.program import Operator, Program, Variable
 from ...model.tensor import Tensor
 from .. import Adapter, find
-from ..distinct import DistinctNames
 from ..fetched import FetchedValues
+from ..spelling import Names
 from . import graphs, tensors
 from .skeleton import Skeleton, is_small
 
@@ -102,7 +102,7 @@ def _write_opsets(opsets: Any, target: Any) -> None:
 class _Writer:
     def __init__(self) -> None:
         self.skeleton = Skeleton()
-        self._distinct = DistinctNames()
+        self._distinct = Names()
         self._names: dict[Any, str] = {None: ""}
 
     def name(self, value: Any) -> str:

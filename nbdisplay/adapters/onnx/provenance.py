@@ -4,7 +4,6 @@ import ast
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import takewhile
 
 from ...model.program import Operator
 from ...model.source import Frame, parse_traceback
@@ -73,28 +72,3 @@ def _dotted(path: str) -> str:
             levels.pop()
         levels.append(level)
     return ".".join(levels)
-
-
-def place_strays(ops: Sequence[Operator], placed: Sequence[bool]) -> None:
-    """Give a scope to the nodes that an optimiser added, which would otherwise cut their module in two.
-
-    A constant for the next placed node joins it; any other joins the scope that its neighbours share.
-    """
-    before: Operator | None = None
-    strays: list[Operator] = []
-    for op, is_placed in zip(ops, placed):
-        if not is_placed:
-            strays.append(op)
-            continue
-        if strays:
-            shared, wanted = _shared_scope(before.scope if before else "", op.scope), set(op.reads())
-            for stray in strays:
-                is_its_constant = not stray.reads() and not wanted.isdisjoint(stray.writes())
-                stray.scope = op.scope if is_its_constant else shared
-            strays = []
-        before = op
-
-
-def _shared_scope(first: str, second: str) -> str:
-    pairs = takewhile(lambda pair: pair[0] == pair[1], zip(first.split("."), second.split(".")))
-    return ".".join([level for level, _ in pairs])

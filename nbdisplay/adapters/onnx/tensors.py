@@ -56,7 +56,7 @@ def read_tensor(source: Any) -> Tensor:
         if (held := _held(source, tensor)) == 0:
             tensor.absence = "abstract"
         elif held is not None and held != _expected(source, tensor):
-            tensor.absence = "opaque"
+            tensor.absence = "damaged"
         else:
             numeric = tensor.dtype != "string"
             tensor.values = FetchedValues(tuple(source.dims), partial(_to_array, source), numeric)
@@ -112,20 +112,15 @@ def read_sparse(source: Any, read: TensorReader = read_tensor) -> Tensor:
         if not stored.size:
             return np.empty((len(dims), 0), np.int64), np.empty(0, np.float32)
         # Either a row of coordinates for each value, or its position in the flattened tensor.
-        where = _whole(indices)
-        return where.T if where.ndim == 2 else np.array(np.unravel_index(where, dims)), _whole(stored)
+        where = np.asarray(indices)
+        return where.T if where.ndim == 2 else np.array(np.unravel_index(where, dims)), np.asarray(stored)
 
     if stored.size and (absent := stored if stored.absence else indices).absence:
         tensor.absence, tensor.location = absent.absence, absent.location
     elif tensor.size is None or tensor.dtype == "string":
         tensor.absence = "opaque"
     elif stored.size and indices.shape not in ((stored.size,), (stored.size, len(dims))):
-        tensor.absence = "opaque"
+        tensor.absence = "damaged"
     else:
         tensor.values = SparseValues(dims, stored.size or 0, entries)
     return tensor
-
-
-def _whole(tensor: Tensor) -> Array:
-    assert tensor.values is not None and tensor.shape is not None
-    return tensor.values.take([range(length) for length in tensor.shape])
