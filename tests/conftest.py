@@ -1,3 +1,4 @@
+import contextlib
 import os
 
 import pytest
@@ -20,3 +21,19 @@ settings.load_profile("seeded")
 def default_options():
     yield
     nbdisplay_settings._session.clear()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from lab import chromium
+
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture(scope="module")
+def lab(browser, tmp_path_factory):
+    from lab import Lab
+
+    with contextlib.closing(Lab(browser, tmp_path_factory.mktemp("lab"))) as started:
+        yield started

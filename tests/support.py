@@ -6,8 +6,10 @@ from html.parser import HTMLParser
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
+
 # Paddle 2.6 crashes if this is imported after it.
-import numpy.random  # noqa: F401
+import numpy.random
 import pytest
 
 ROOT = Path(__file__).parent.parent
@@ -82,9 +84,36 @@ class Page(HTMLParser):
         """The lines, without margin notes or the contents of drawers."""
         return lines_of("\n".join(self._code))
 
+    @property
+    def pictures(self):
+        """The address of each picture, which holds its bytes."""
+        return [attrs["src"] for tag, attrs in zip(self.tags, self.attributes) if tag == "img"]
+
     def assert_within_budget(self):
         assert len(self.tags) <= 10_000
         assert self.size <= 1_000_000
+
+
+def assert_statistics(summary, array):
+    """Against a long-double reference, to a millionth of the spread."""
+    kept = np.ma.compressed(array)
+    kept = abs(kept.astype(np.clongdouble)) if kept.dtype.kind == "c" else kept
+    finite = kept[np.isfinite(kept)]
+    assert (summary.nans, summary.infs) == (np.isnan(kept).sum(), np.isinf(kept).sum())
+    assert summary.zeros == (finite == 0).sum()
+    if not finite.size:
+        assert summary.min is summary.max is summary.mean is summary.std is None
+        return
+    wide = finite.astype(np.longdouble)
+    if array.dtype.kind == "c":
+        assert (summary.min, summary.max) == pytest.approx((float(wide.min()), float(wide.max())), rel=1e-6)
+    else:
+        assert (summary.min, summary.max) == (finite.min().item(), finite.max().item())
+    centred = wide - wide.min()
+    mean, std = wide.min() + centred.mean(), centred.std()
+    # A result is a double, and so can be no closer than its own last digit.
+    assert abs(summary.mean - mean) <= 1e-6 * std + abs(mean) * 2**-51 + 1e-323
+    assert abs(summary.std - std) <= 1e-6 * std + 1e-323
 
 
 def lines_of(text):

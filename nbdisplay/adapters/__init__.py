@@ -66,10 +66,8 @@ def find(cls: type) -> Match | None:
     for position, base in enumerate(lineage):
         package = _package(base)
         if adapter := registered.get(base) or (package and _adapters(package).get(base)):
-            unknown = [
-                each for each in lineage[:position] if not (adapter.family and _package(each) == package)
-            ]
-            return Match(adapter, has_own_repr(unknown))
+            known = [*map(_package, lineage)].index(package) if adapter.family else position
+            return Match(adapter, has_own_repr(lineage[:known]))
     return None
 
 

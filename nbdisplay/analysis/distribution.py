@@ -108,7 +108,7 @@ def _count(pieces: Iterable[Piece], wanted: list[Any]) -> list[int]:
     counts = [0] * len(wanted)
     for piece in pieces:
         if piece.engine:
-            kept = abs(piece.values) if piece.engine.kind == "c" else piece.values
+            kept = piece.engine.abs(piece.values) if piece.engine.kind == "c" else piece.values
         else:
             kept = real_valued(piece.values if piece.mask is None else piece.values[~piece.mask])
         for position, value in enumerate(wanted):

@@ -64,9 +64,16 @@ def measure_on_device(flat: Any, engine: Engine) -> Moments:
     # An array as the offset: a Python integer may not fit the device's default type.
     shifted = flat - (flat.min() if low > 0 else flat.max()) if base else flat
     scaled = engine.cast(shifted, engine.float_type) / unit
-    mean = scaled.mean()
-    variance = ((scaled - mean) ** 2).mean().item()
-    return Moments(size, low, high, base, mean.item() * unit, math.sqrt(variance) * unit, zeros)
+    mean = _sum_on_device(scaled, engine) / size
+    variance = _sum_on_device((scaled - mean) ** 2, engine) / size
+    return Moments(size, low, high, base, mean * unit, math.sqrt(variance) * unit, zeros)
+
+
+def _sum_on_device(flat: Any, engine: Engine) -> float:
+    """Short rows are summed there, and their sums here: one long float32 sum may drift."""
+    whole = flat.shape[0] - flat.shape[0] % _ROW
+    total = engine.to_host(flat[:whole].reshape([-1, _ROW]).sum(1)).sum(dtype=np.float64) if whole else 0
+    return float(total + (flat[whole:].sum().item() if whole < flat.shape[0] else 0))
 
 
 def of_flags(size: int, trues: int) -> Moments:

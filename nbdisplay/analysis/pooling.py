@@ -61,9 +61,9 @@ def _patches(piece: Piece, factors: Index, signed: bool) -> Iterator[_Patch]:
         stored = real_valued(piece.values).astype(np.float64)
         yield from (("high", cells, stored), ("low", cells, -stored), ("seen", cells, np.ones(stored.shape)))
     elif engine := piece.engine:
-        box = engine.cast(abs(piece.values) if engine.kind == "c" else piece.values, engine.float_type)
+        box = engine.cast(engine.abs(piece.values) if engine.kind == "c" else piece.values, engine.float_type)
         # A device's maximum may skip NaN, so the marks are pooled apart.
-        layers = {"high": box, "low": -box, "nan": box != box, "inf": abs(box) == math.inf}
+        layers = {"high": box, "low": -box, "nan": box != box, "inf": engine.abs(box) == math.inf}
         for name, layer in layers.items():
             layer = engine.cast(layer, engine.float_type)
             for where, part in _fold(layer, piece.origin, factors, axes, engine.largest):

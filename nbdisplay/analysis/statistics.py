@@ -157,11 +157,11 @@ def _measure(piece: Piece, step: int, found: Partial) -> Moments | None:
 
 def _measure_on_device(piece: Piece, engine: Engine, step: int, found: Partial) -> Moments | None:
     """Only scalars and the sample come to the host."""
-    flat = piece.values.reshape(-1)
+    flat = piece.values.reshape([-1])
     if engine.kind == "b":
         return moments.of_flags(flat.shape[0], int(flat.sum()))
-    flat = abs(flat) if engine.kind == "c" else flat
-    if engine.kind in "fc" and not (finite := abs(flat) < math.inf).all():
+    flat = engine.abs(flat) if engine.kind == "c" else flat
+    if engine.kind in "fc" and not (finite := engine.abs(flat) < math.inf).all():
         for kind, test in _NONFINITE.items():
             hits = test(flat)
             if number := int(hits.sum()):

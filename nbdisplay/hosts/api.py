@@ -11,7 +11,7 @@ from ..model.program import Program
 from ..model.summary import Summary
 from ..model.tensor import Tensor
 from ..render.text import render_text
-from .pipeline import as_html, document_of, read, wants_colour
+from .pipeline import as_html, read, view_of, wants_colour
 from .progress import ProgressBar
 
 _REGISTERED_KINDS = ("tensors", "containers", "programs")
@@ -30,6 +30,12 @@ class View:
     def _repr_html_(self) -> str | None:
         return self._html
 
+    def _mime_(self) -> tuple[str, str]:
+        """For marimo, which would put a view with a script in a frame of its own."""
+        from ..render.html import without_script
+
+        return ("text/html", without_script(self._html)) if self._html else ("text/plain", self._text)
+
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         for position, line in enumerate(self._screen_text.split("\n")):
             if position:
@@ -47,17 +53,17 @@ def _in_text_only_shell() -> bool:
 
 def show(obj: Any, **options: Any) -> View:
     """A view of `obj` that displays itself, with or without the extension."""
-    return View(document_of(obj, options))
+    return view_of(obj, options, View)
 
 
 def to_text(obj: Any, **options: Any) -> str:
     """What a terminal shows, without colour."""
-    return render_text(document_of(obj, options))
+    return view_of(obj, options, render_text)
 
 
 def to_html(obj: Any, **options: Any) -> str:
     """A self-contained HTML fragment."""
-    return as_html(document_of(obj, options))
+    return view_of(obj, options, as_html)
 
 
 def summarize(tensor: Any) -> Summary:

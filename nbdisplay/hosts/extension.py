@@ -66,7 +66,7 @@ class _Hook:
     def _format(
         self, obj: Any, include: Collection[str] | None, exclude: Collection[str] | None
     ) -> _Bundle | None:
-        from .pipeline import as_html, as_screen_text, document_of
+        from .pipeline import as_html, as_screen_text, view_of
 
         wanted = [
             mime
@@ -75,13 +75,14 @@ class _Hook:
             and mime in (include or [mime])
             and mime not in (exclude or [])
         ]
-        if not wanted:
-            return None
-        document = document_of(obj, {})
-        data = {_TEXT: as_screen_text(document)} if _TEXT in wanted else {}
-        if _HTML in wanted and not (document.brief and data):
-            data[_HTML] = as_html(document)
-        return data, {}
+
+        def bundle(document: Any) -> _Bundle:
+            data = {_TEXT: as_screen_text(document)} if _TEXT in wanted else {}
+            if _HTML in wanted and not (document.brief and data):
+                data[_HTML] = as_html(document)
+            return data, {}
+
+        return view_of(obj, {}, bundle) if wanted else None
 
 
 def _kind(obj: Any) -> str | None:

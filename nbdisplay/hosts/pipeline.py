@@ -1,8 +1,9 @@
 """From any object to its document, and from a document to each medium."""
 
+import gc
 import os
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
 from .. import settings
 from ..adapters.reader import read as read
@@ -13,6 +14,22 @@ from ..layout.budget import fit
 from ..layout.wording import at_terminal
 from ..render.text import render_text
 from .progress import ProgressBar
+
+T = TypeVar("T")
+
+
+def view_of(obj: Any, given: Mapping[str, Any], render: Callable[[Document], T]) -> T:
+    """What `render` makes of the document of `obj`."""
+    # A large view is many small objects that all stay alive, which the collector would rescan in vain.
+    # A scan of any size may run others' code for long, and needs it.
+    pause = gc.isenabled() and settings.chosen(given).get("stats") is not True
+    try:
+        if pause:
+            gc.disable()
+        return render(document_of(obj, given))
+    finally:
+        if pause:
+            gc.enable()
 
 
 def document_of(obj: Any, given: Mapping[str, Any]) -> Document:

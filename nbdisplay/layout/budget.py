@@ -17,7 +17,7 @@ MAX_ELEMENTS = 10_000
 MAX_BYTES = 1_000_000
 
 # Upper bounds on the markup around each part, and what is kept for the frame, its styles and its script.
-_SPAN_BYTES, _BADGE_BYTES, _BOX_BYTES, _CELL_BYTES, _BAR_BYTES = 34, 140, 130, 110, 110
+_SPAN_BYTES, _BADGE_BYTES, _BOX_BYTES, _CELL_BYTES, _BAR_BYTES = 36, 140, 130, 110, 110
 _FRAME_BYTES = 25_000
 _TYPICAL_LINE_BYTES = 110
 _CHUNK_LINES = 200

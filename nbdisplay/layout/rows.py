@@ -65,9 +65,9 @@ class Rows:
         line = Line([*spans[:-1], (spans[-1][0], spans[-1][1].rstrip())], unit="entry")
         if leaf.tied_to or not is_readable(item, self.scanner) or self._is_inline(item):
             return [line]
-        if with_values:
+        if with_values and item.own_repr is None:
             return [Fold(line, partial(self._edge_items, item, indent + 2), open=True)]
-        if leaf.is_flagged:
+        if leaf.is_flagged or item.own_repr is not None:
             return [line._replace(drawer=partial(self._table, leaf, item))]
         return [line._replace(drawer=partial(self._edge_items, item, 0))]
 
@@ -85,6 +85,8 @@ class Rows:
         summary = leaf.summary
         if leaf.tied_to:
             return []
+        if tensor.own_repr is not None:
+            return [(doc.PLAIN, wording.clipped(" ".join(tensor.own_repr.split()), _ROOM))]
         if self._is_inline(tensor):
             return value_spans(tensor, self.options)
         if summary is None:

@@ -42,8 +42,8 @@ def tree_document(tree: Tree, options: Options, scanner: Scanner) -> Document:
     nodes: list[Node] = [header, Indented(list(layout.members(root, 2)))]
     if options.depth is not None:
         folding.open_to_depth(nodes, options.depth)
-    elif not options.full:
-        folding.open_to_fit(nodes, width, folding.SCREEN // (2 if layout.flags else 1))
+    elif not options.full and (not layout.flags or len(root.leaves) <= _MOST_MEMBERS):
+        folding.open_to_fit(nodes, width)
     count = len(root.leaves)
     document = Document(
         nodes, width, count=count, bounded=not options.full, searchable=count >= _SEARCHABLE_FROM

@@ -9,7 +9,7 @@ from ..analysis.grouping import Branch, Leaf, Member
 from ..analysis.statistics import Scanner
 from ..document import Line, Span
 from ..model.tensor import Tensor
-from ..model.tree import Tree
+from ..model.tree import Tree, Unvisited
 from . import wording
 from .numbers import item_text
 from .tensor import traits, unread
@@ -97,6 +97,8 @@ def _caveats(root: Branch, scanner: Scanner) -> tuple[list[str], list[str]]:
     )
     if omitted := sum(branch.tree.omitted for branch in root.branches() if branch.tree):
         caveats.append(f"{wording.counted(omitted, 'entry')} not read")
+    if any(isinstance(leaf.item, Unvisited) and leaf.item.reason == "depth" for leaf in root.leaves):
+        caveats.append("deepest levels not read")
     return caveats, [] if is_partial else list(reasons)
 
 

@@ -64,6 +64,7 @@ class Engine(NamedTuple):
     """The maximum along an axis."""
     float_type: str = "float32"
     """The floating type to compute in."""
+    abs: Callable[[Any], Any] = abs
 
 
 class Piece(NamedTuple):

@@ -24,7 +24,8 @@ _TONES |= {doc.PLAIN: "", doc.MUTED: ";opacity:.7"}
 _TAGS = {
     **{role: (f'<b style="background:rgba({tint},.3)">', "</b>") for role, tint in _TINTS.items()},
     **{role: (f'<span class="nbd-{role}">', "</span>") for role in (doc.MUTED, doc.KEYWORD, doc.TYPE)},
-    **{role: (f'<span class="nbd-{role}">', "</span>") for role in (doc.PARAM, doc.LITERAL, doc.SPARK)},
+    **{role: (f'<span class="nbd-{role}">', "</span>") for role in (doc.PARAM, doc.LITERAL)},
+    doc.SPARK: ('<span style="color:#5b8def">', "</span>"),
     doc.TITLE: ("<b>", "</b>"),
     doc.OP: ('<b class="nbd-op">', "</b>"),
     doc.BADGE: (f'<span style="{_BADGE.format("128,128,128")}">', "</span>"),
@@ -42,6 +43,11 @@ def render_html(document: Document) -> str:
     style = "".join(_asset(f"{name}.css") for name in ("base", *sorted(writer.sheets)))
     script = _asset("keys.js") + _asset("search.js") if document.searchable else ""
     return str(_macros().frame(body, Markup(style), Markup(script)))
+
+
+def without_script(fragment: str) -> str:
+    # Users' text is escaped, so the only such tag is our own.
+    return re.sub("<script>.*</script>", "", fragment, flags=re.DOTALL)
 
 
 def _spans(spans: Sequence[Span]) -> str:

@@ -1,18 +1,22 @@
 """Paddle's eager tensors."""
 
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import paddle
 
-from ...model.tensor import Array, Engine, Tensor, Values
+from ...model.tensor import Array, Engine, Piece, Tensor, Values
 from .. import class_name
 from ..arrays import Decoder, from_bfloat16, from_table
 from ..borrowed import Address, BorrowedValues
 from ..sliced import DeviceValues
 from ..sparse import SparseValues
 from .common import dtype_name
+
+T = TypeVar("T")
 
 _PARAMETER = paddle.base.framework.EagerParamBase
 _NAMES = {paddle.Tensor: "paddle.Tensor", _PARAMETER: "paddle.Parameter"}
@@ -85,8 +89,25 @@ def device_values(source: Any) -> Values:
     def cut(box: tuple[slice, ...]) -> Any:
         return (source.detach()[box] if box else source.detach()).astype(wide)
 
-    engine = Engine(kind, paddle.cast, lambda part: part.numpy(), paddle.max, float_type)
-    return DeviceValues(source.shape, cut, engine)
+    engine = Engine(kind, paddle.cast, lambda part: part.numpy(), paddle.max, float_type, paddle.abs)
+    return _EagerValues(source.shape, cut, engine)
+
+
+class _EagerValues(DeviceValues):
+    """In static mode, an op would be added to the user's program instead of being run."""
+
+    def take(self, indices: Sequence[Sequence[int]]) -> Array:
+        with _eagerly():
+            return super().take(indices)
+
+    def scan(self, work: Callable[[Iterable[Piece]], T]) -> Iterator[tuple[float, T]]:
+        with _eagerly():
+            results = list(super().scan(work))
+        return iter(results)
+
+
+def _eagerly() -> Any:
+    return nullcontext() if paddle.in_dynamic_mode() else paddle.base.dygraph.guard()
 
 
 def _read_sparse(source: Any, tensor: Tensor) -> None:
