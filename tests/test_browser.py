@@ -65,11 +65,15 @@ def samples():
 LOWEST_CONTRAST = """() => {
   const parse = colour => colour.match(/[\\d.]+/g).map(Number);
   const over = ([r, g, b, a = 1], under) => [r, g, b].map((part, at) => part * a + under[at] * (1 - a));
-  const behind = element => element ? over(parse(getComputedStyle(element).backgroundColor), behind(element.parentElement)) : [255, 255, 255];
-  const light = rgb => rgb.reduce((sum, part, at) => sum + [.2126, .7152, .0722][at] * ((part / 255 + .055) / 1.055) ** 2.4, .05);
-  const shown = [...document.querySelectorAll(".nbd :is(span, b, td, th, summary)")].filter(each => each.innerText.trim());
+  const behind = box =>
+    box ? over(parse(getComputedStyle(box).backgroundColor), behind(box.parentElement)) : [255, 255, 255];
+  const light = rgb =>
+    rgb.reduce((sum, part, at) => sum + [.2126, .7152, .0722][at] * ((part / 255 + .055) / 1.055) ** 2.4, .05);
+  const shown = [...document.querySelectorAll(".nbd :is(span, b, td, th, summary)")]
+    .filter(each => /\\w/.test(each.innerText));
   return Math.min(...shown.map(each => {
-    const ground = behind(each), [a, b] = [over(parse(getComputedStyle(each).color), ground), ground].map(light);
+    const ground = behind(each);
+    const [a, b] = [over(parse(getComputedStyle(each).color), ground), ground].map(light);
     return Math.max(a / b, b / a);
   }));
 }"""
@@ -161,7 +165,8 @@ def test_a_narrow_pane_has_no_overlap_and_needs_no_network(browser, samples):
         boxes.push(...range.getClientRects());
       }
       const shared = (a, b, low, high) => Math.min(a[high], b[high]) - Math.max(a[low], b[low]) > 2;
-      return [boxes.length, boxes.filter(a => boxes.some(b => a !== b && shared(a, b, "left", "right") && shared(a, b, "top", "bottom"))).length];
+      const overlap = (a, b) => a !== b && shared(a, b, "left", "right") && shared(a, b, "top", "bottom");
+      return [boxes.length, boxes.filter(a => boxes.some(b => overlap(a, b))).length];
     }""")
     assert overlaps[0] > 100 and overlaps[1] == 0
     assert page.evaluate("document.documentElement.scrollWidth") <= 600
