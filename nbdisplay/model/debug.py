@@ -19,6 +19,8 @@ PRINT, ASSERT, TIMESTAMP = "print", "assert_", "timestamp"
 DEFAULT_SUMMARIZE = 3
 ATTRIBUTE = "nbdisplay_call"
 """The attribute of a framework's op that holds the encoded call."""
+IN_BRANCH = "_in_branch"
+"""Ends the names of the ops for `torch.cond` and its kin, whose bodies silently lose an ordered effect."""
 
 
 @dataclass(slots=True, eq=False)

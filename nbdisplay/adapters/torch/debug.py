@@ -6,13 +6,10 @@ from typing import Any
 import torch
 from torch.fx.experimental.proxy_tensor import get_proxy_mode
 
-from ...model.debug import ASSERT, PRINT, TIMESTAMP, Call, Symbol
+from ...model.debug import ASSERT, IN_BRANCH, PRINT, TIMESTAMP, Call, Symbol
 from ...model.tensor import Tensor
 from ..debug_host import Callback, DebugHost
 from .tensors import dtype_name, read_tensor
-
-IN_BRANCH = "_in_branch"
-"""Ends the names of the ops for `torch.cond` and its kin, whose bodies silently lose an ordered effect."""
 
 _NUMBERS = {torch.SymInt: torch.int64, torch.SymFloat: torch.float64, torch.SymBool: torch.bool}
 

@@ -13,9 +13,9 @@ import torch
 from torch._dynamo.comptime import comptime
 from torch._dynamo.symbolic_convert import InstructionTranslator
 
-from ...model.debug import Symbol, map_leaves
+from ...model.debug import IN_BRANCH, Symbol, map_leaves
 from ..debug_host import Position, Rehearsal
-from .debug import IN_BRANCH, call_op
+from .debug import call_op
 
 _CONTROL_FLOW = ("cond", "while_loop", "scan", "map_impl")
 _handover = threading.local()
