@@ -1,0 +1,184 @@
+"""Finds which op of one block is which op of another.
+
+A draft comes from what the ops compute, then from their order. Where the draft's wiring holds, it
+stands. The ops around each fault are matched again along the data flow, the best supported first.
+"""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping
+from itertools import product
+
+from .alignment import Token, align, unique_pairs
+from .wiring import Graph, Value
+
+UNMATCHED = -1
+_AGREES, _MAY_AGREE, _OPEN, _CONFLICTS = 2, 1, 0, -1
+_SAME_KEY, _SAME_USER = 4, 3
+_USERS_WEIGHED = 4
+_MOST_COMBINATIONS = 36
+
+
+def match_ops(a: Graph, b: Graph, known: Mapping[Value, Value]) -> list[int]:
+    """The position in `b` of each op of `a`. `known` pairs some values that come from outside."""
+    if a.keys == b.keys:
+        matcher = _Matcher(a, b, known)
+        matcher.join_all(enumerate(range(len(a.ops))))
+        if not matcher.faults():
+            return matcher.to_b
+    matcher = _Matcher(a, b, known)
+    matcher.draft()
+    matcher.repair()
+    return matcher.to_b
+
+
+class _Matcher:
+    def __init__(self, a: Graph, b: Graph, known: Mapping[Value, Value]) -> None:
+        self.a, self.b, self.known = a, b, known
+        self.to_b, self.to_a = [UNMATCHED] * len(a.ops), [UNMATCHED] * len(b.ops)
+        self.image: dict[Value, Value] = dict(known)
+        self.claimed = set(known.values())
+        self._drafted: set[tuple[int, int]] = set()
+        self._offers: list[tuple[int, int, int]] = []
+
+    def join_all(self, pairs: Iterable[tuple[int, int]]) -> None:
+        to_a, to_b, image, ours, theirs = self.to_a, self.to_b, self.image, self.a.writes, self.b.writes
+        for i, j in pairs:
+            to_b[i], to_a[j] = j, i
+            for x, y in zip(ours[i], theirs[j]):
+                image[x] = y
+
+    def draft(self) -> None:
+        a, b = self.a, self.b
+        labels_b = {value: id(value) for value in self.claimed}
+        labels_a = {x: labels_b[y] for x, y in self.known.items()}
+        ours, theirs = _histories(a, labels_a), _histories(b, labels_b)
+        self.join_all([*unique_pairs(ours[:-1], theirs[:-1]), (len(ours) - 1, len(theirs) - 1)])
+        left = [i for i, j in enumerate(self.to_b) if j == UNMATCHED]
+        if not set(ours).isdisjoint([theirs[j] for j, i in enumerate(self.to_a) if i == UNMATCHED]):
+            self._join_twins(ours, theirs)
+            left = [i for i in left if self.to_b[i] == UNMATCHED]
+        right = [j for j, i in enumerate(self.to_a) if i == UNMATCHED]
+        pairs = align(_tokens(a, left, labels_a), _tokens(b, right, labels_b))
+        self.join_all([(left[i], right[j]) for i, j in pairs])
+
+    def _join_twins(self, ours: list[int], theirs: list[int]) -> None:
+        """Ops that compute the same thing are told apart by who reads them."""
+        for i in reversed(range(len(ours))):
+            if self.to_b[i] != UNMATCHED:
+                for pair in self._free_makers(i, self.to_b[i]):
+                    if ours[pair[0]] == theirs[pair[1]] and self._are_free(*pair):
+                        self.join_all([pair])
+
+    def faults(self) -> set[int]:
+        """The matched ops of `a` at either end of an edge that does not hold."""
+        a, b, image = self.a, self.b, self.image.get
+        found: set[int] = set()
+        for i, j in enumerate(self.to_b):
+            if j == UNMATCHED or list(map(image, a.reads[i])) == b.reads[j]:
+                continue
+            if len(a.reads[i]) != len(b.reads[j]):
+                found.add(i)
+            for x, y in zip(a.reads[i], b.reads[j]):
+                if self._edge(x, y) < _MAY_AGREE:
+                    found.update([i, a.makers.get(x, i), self.to_a[b.makers.get(y, j)]])
+        return {i for i in found if i != UNMATCHED and self.to_b[i] != UNMATCHED}
+
+    def _edge(self, x: Value, y: Value) -> int:
+        if self.image.get(x) is y:
+            return _AGREES
+        i, j = self.a.makers.get(x), self.b.makers.get(y)
+        if i is None and j is None and x not in self.image and y not in self.claimed:
+            return _MAY_AGREE
+        is_open = (i is not None and self.to_b[i] == UNMATCHED) or (
+            j is not None and self.to_a[j] == UNMATCHED
+        )
+        return _OPEN if is_open else _CONFLICTS
+
+    def repair(self) -> None:
+        a, to_b = self.a, self.to_b
+        self._drafted = {(i, to_b[i]) for i in self.faults() - {len(a.ops) - 1}}
+        for i, j in self._drafted:
+            to_b[i] = self.to_a[j] = UNMATCHED
+            for value in a.writes[i]:
+                self.image.pop(value, None)
+        free = [i for i, j in enumerate(to_b) if j == UNMATCHED]
+        if not free or UNMATCHED not in self.to_a:
+            return
+        self._offer(self._drafted)
+        for value in {value for i in free for value in a.reads[i] if value in self.image}:
+            self._offer(self._free_users(value, self.image[value]))
+        for user in {user for i in free for value in a.writes[i] for user, _ in a.users.get(value, ())}:
+            if to_b[user] != UNMATCHED:
+                self._offer(self._free_makers(user, to_b[user]))
+        while self._offers:
+            _, i, j = heapq.heappop(self._offers)
+            if self._are_free(i, j) and self._support(i, j):
+                self.join_all([(i, j)])
+                self._offer(self._free_makers(i, j))
+                for x, y in zip(a.writes[i], self.b.writes[j]):
+                    self._offer(self._free_users(x, y))
+
+    def _are_free(self, i: int, j: int) -> bool:
+        return self.to_b[i] == self.to_a[j] == UNMATCHED and self.a.ops[i].type == self.b.ops[j].type
+
+    def _free_makers(self, i: int, j: int) -> list[tuple[int, int]]:
+        ours, theirs = self.a.makers, self.b.makers
+        edges = zip(self.a.reads[i], self.b.reads[j])
+        pairs = [(ours[x], theirs[y]) for x, y in edges if x in ours and y in theirs]
+        return [pair for pair in pairs if self._are_free(*pair)]
+
+    def _free_users(self, x: Value, y: Value) -> list[tuple[int, int]]:
+        groups: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+        for side, (graph, value, taken) in enumerate(((self.a, x, self.to_b), (self.b, y, self.to_a))):
+            for user, _ in graph.users.get(value, ()):
+                if taken[user] == UNMATCHED:
+                    groups[graph.ops[user].type][side].append(user)
+        return [
+            pair
+            for ours, theirs in groups.values()
+            if len(ours) * len(theirs) <= _MOST_COMBINATIONS
+            for pair in product(ours, theirs)
+        ]
+
+    def _offer(self, pairs: Iterable[tuple[int, int]]) -> None:
+        for i, j in pairs:
+            if support := self._support(i, j):
+                heapq.heappush(self._offers, (-support, i, j))
+
+    def _support(self, i: int, j: int) -> int:
+        """How much speaks for a pair; 0 if it should not be made."""
+        a, b = self.a, self.b
+        operands = [self._edge(x, y) for x, y in zip(a.reads[i], b.reads[j])]
+        users = []
+        for x, y in zip(a.writes[i], b.writes[j]):
+            for user, place in a.users.get(x, [])[:_USERS_WEIGHED]:
+                if self.to_b[user] != UNMATCHED:
+                    reads = b.reads[self.to_b[user]]
+                    is_read = y in reads[place : place + 1] or y in reads[:_MOST_COMBINATIONS]
+                    users.append(is_read)
+        is_same, is_drafted = a.keys[i] == b.keys[j], (i, j) in self._drafted
+        conflicts = (_CONFLICTS in operands) + (False in users)
+        agreement = sum([edge for edge in operands if edge > 0]) + _SAME_USER * sum(users)
+        # To read the same value is little, if its result goes elsewhere and it says something else.
+        if agreement and (is_same or is_drafted or True in users or not conflicts):
+            return 2 * (agreement + _SAME_KEY * is_same) + is_drafted
+        return int(is_drafted and conflicts < 2 and (is_same or _OPEN not in operands))
+
+
+def _histories(graph: Graph, labels: Mapping[Value, int]) -> list[int]:
+    """A number for each op and all that led to it."""
+    of_value, found = dict(labels), []
+    known = of_value.get
+    for key, reads, writes in zip(graph.keys, graph.reads, graph.writes):
+        # Zero stands for an unknown source: the hash of None may vary from run to run.
+        history = hash((key, *[known(value, 0) for value in reads]))
+        found.append(history)
+        for value in writes:
+            of_value[value] = history = history + 1
+    return found
+
+
+def _tokens(graph: Graph, positions: list[int], labels: Mapping[Value, int]) -> list[Token]:
+    ops, keys, reads, known = graph.ops, graph.keys, graph.reads, labels.get
+    return [(hash(ops[at].type), keys[at], hash((ops[at].scope, *map(known, reads[at])))) for at in positions]
