@@ -1,9 +1,9 @@
 """Gives a scope to the ops that an exporter or an optimiser added, which would cut their module in two."""
 
 from collections.abc import Sequence
-from itertools import takewhile
 
 from ..model.program import Operator
+from .name_scopes import shared_start
 
 
 def place_strays(ops: Sequence[Operator], placed: Sequence[bool]) -> None:
@@ -15,14 +15,10 @@ def place_strays(ops: Sequence[Operator], placed: Sequence[bool]) -> None:
             strays.append(op)
             continue
         if strays:
-            shared, wanted = _shared_scope(before.scope if before else "", op.scope), set(op.reads())
+            shared = ".".join(shared_start([before.scope.split("."), op.scope.split(".")])) if before else ""
+            wanted = set(op.reads())
             for stray in strays:
                 is_its_constant = not stray.reads() and not wanted.isdisjoint(stray.writes())
                 stray.scope = op.scope if is_its_constant else shared
             strays = []
         before = op
-
-
-def _shared_scope(first: str, second: str) -> str:
-    pairs = takewhile(lambda pair: pair[0] == pair[1], zip(first.split("."), second.split(".")))
-    return ".".join([level for level, _ in pairs])

@@ -4,7 +4,6 @@ Control flow is functional: `Partial` binds a graph, `Switch` picks one, and a c
 graph that calls itself.
 """
 
-import re
 from dataclasses import replace
 from typing import Any
 
@@ -14,20 +13,14 @@ from ...model.program import POSITIONAL, Block, Operator, Program, Variable, Ver
 from ...model.tensor import Tensor
 from .. import Adapter
 from ..spelling import Names
-from ..strays import place_strays
 from .constants import TensorReader, read_tensor, read_type, read_value, tensor_type
+from .naming import graph_name, local_name, read_scope, result_name, settle_scopes
 
 _BOOKKEEPING = frozenset({
     "input_names", "output_names", "side_effect_propagate", "side_effect_mem", "side_effect_io",
     "side_effect_hidden", "side_effect_backprop_mem", "primitive_target", "cust_aicpu", "is_load",
 })  # fmt: skip
-# The compiler marks the graphs that it makes. The last two marks are MindSpore 1's.
-_ROLES = {"✓": "then", "✗": "else", "↵": "while", "↻": "do", "↓": "after", "⤾": "while", "⥁": "do"}
-_GRAPH_NAME = re.compile(r"(?:\d+_)*(?:\d*(?P<mark>[✓✗↵↻↓⤾⥁]))?(?P<name>.*?)(?:[_.]\d+)?", re.DOTALL)
-_CELL_NAME = re.compile(r"([^_.]+)[_.]construct$")
-_NEXT_WORD = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")
-_ORDERING = ("UpdateState", "Depend")
-_PASS_FUNCTIONS_ON = ("Partial", "Switch", "SwitchLayer", "MakeTuple", "Depend")
+_PASS_FUNCTIONS_ON = ("Partial", "Switch", "SwitchLayer", "switch_layer", "MakeTuple", "Depend")
 _LARGEST_INLINE = 8
 
 
@@ -37,7 +30,7 @@ def read_model(source: Any, read: TensorReader = read_tensor) -> Program:
 
 class _Reader:
     def __init__(self, source: Any, read: TensorReader) -> None:
-        self.program = Program(format="MindIR")
+        self.program = Program(graph_name(source.graph.name) or "Program", "MindIR")
         self._read_tensor = read
         self._names = Names()
         self._root = self.program.blocks.pop()
@@ -51,10 +44,6 @@ class _Reader:
         """The graphs that a value may be."""
         self._found: list[tuple[Block, Any]] = []
 
-        if cell := _CELL_NAME.search(name := _parse_name(source.graph.name)["name"]):
-            self.program.name = cell[1]
-        elif name and "construct" not in name:
-            self.program.name = name.removeprefix("__main___")
         self._declare_parameters(source.graph)
         # One graph may use a constant that another lists.
         for graph in (source.graph, *source.functions):
@@ -64,7 +53,7 @@ class _Reader:
         self._fill_all(self._root, source.graph)
         for graph in source.functions:
             if graph.name not in self._values:
-                self._values[graph.name] = Block(label=_label(graph.name))
+                self._values[graph.name] = Block(label=graph_name(graph.name))
                 self._fill_all(self._values[graph.name], graph)
 
     def _declare(self, name: str, like: Variable, block: Block) -> Variable:
@@ -80,10 +69,10 @@ class _Reader:
                 like.attrs = {
                     each.quant_algo_name: self._attributes(each.attribute) for each in source.quant_params
                 }
-            self._values[source.name] = self._declare(_local_name(source.name), like, self._root)
+            self._values[source.name] = self._declare(local_name(source.name), like, self._root)
         for source in graph.map_parameter:
             like = replace(tensor_type(source.value_tensor), type="map", persistable=True, is_parameter=True)
-            self._values[source.name] = self._declare(_local_name(source.name), like, self._root)
+            self._values[source.name] = self._declare(local_name(source.name), like, self._root)
 
     def _constant(self, node: Any) -> Any:
         value = read_value(node.attribute[0], self._read_tensor)
@@ -91,8 +80,8 @@ class _Reader:
             len(value.shape or ()) == 1 and (value.size or 0) <= _LARGEST_INLINE
         ):
             return value
-        like = Variable("", value.shape, value.dtype, persistable=True, data=value)
-        return self._declare("const", like, self._root)
+        like = Variable("", value.shape, value.dtype, persistable=True, data=value, is_constant=True)
+        return self._declare("tensor", like, self._root)
 
     def _attributes(self, attributes: Any, prefix: str = "") -> dict[str, Any]:
         return {prefix + each.name: read_value(each, self._read_tensor) for each in attributes}
@@ -111,7 +100,7 @@ class _Reader:
     def _fill(self, block: Block, graph: Any) -> None:
         for source in graph.input:
             like = tensor_type(source.tensor[0]) if len(source.tensor) == 1 else read_type(source.attr_info)
-            self._values[source.name] = variable = self._declare(_local_name(source.name), like, block)
+            self._values[source.name] = variable = self._declare(local_name(source.name), like, block)
             if block is not self._root:
                 block.args.append(variable)
         block.ops = [self._operator(node, block) for node in graph.node if not _is_constant(node)]
@@ -123,17 +112,17 @@ class _Reader:
                 each for each in op.inputs[POSITIONAL] if type(each) is Block and each not in called
             ]:
                 op.blocks = [*op.blocks, *named]
-        _settle_scopes(block.ops)
+        settle_scopes(block.ops, self._root.scope_classes)
 
     def _operand(self, name: str, block: Block) -> Any:
         if name not in self._values:
             if name in self._graphs:
                 self._values[name] = Block(
-                    parent=block, label=_label(name), scope_classes=self._root.scope_classes
+                    parent=block, label=graph_name(name), scope_classes=self._root.scope_classes
                 )
                 self._found.append((self._values[name], self._graphs[name]))
             else:
-                self._values[name] = self._declare(_local_name(name), Variable("", type=""), self._root)
+                self._values[name] = self._declare(local_name(name), Variable("", type=""), self._root)
         return self._values[name]
 
     def _graphs_of(self, operands: list[Any]) -> list[Block]:
@@ -165,32 +154,18 @@ class _Reader:
         if notes := self._attributes([*node.node_attr, *node.primal_attr], "node."):
             op.attrs |= notes
             op.bookkeeping = _BOOKKEEPING.union(notes)
-        op.scope = self._scope(node.domain)
+        op.scope = read_scope(node.domain, self._root.scope_classes)
         if op.type == "Cast" and like.dtype and len(operands) == 2 and type(operands[1]) is int:
             operands[1] = Verbatim(like.dtype)  # MindSpore's private number for this dtype.
 
-        # MindIR's own names hold counters that change from one export to the next.
-        is_load = op.type == "Load" and operands and type(operands[0]) is Variable
-        name = f"%{operands[0].name.partition('%')[0]}" if is_load else _NEXT_WORD.sub("_", op.type).lower()
         results: list[Variable | None] = []
         for output in node.output:
-            results.append(result := self._declare(name, like, block))
+            results.append(result := self._declare(result_name(op), like, block))
             self._values[output] = result
             if op.type in _PASS_FUNCTIONS_ON:
                 self._functions[result] = self._graphs_of(operands[:1] if op.type == "Partial" else operands)
         op.outputs[POSITIONAL] = results
         return op
-
-    def _scope(self, full_name: str) -> str:
-        """`Default/blocks-CellList/0-Dense/MatMul-op0` is in `blocks.0`, which is a Dense."""
-        scope = ""
-        for level in full_name.split("/")[:-1]:
-            if level != "Default":
-                name, _, cls = level.partition("-")
-                scope = f"{scope}.{name}" if scope else name
-                if cls:
-                    self._root.scope_classes.setdefault(scope, cls)
-        return scope
 
 
 def _is_constant(node: Any) -> bool:
@@ -201,44 +176,6 @@ def _is_type(attribute: Any) -> bool:
     if attribute.ref_attr_name:
         return bool(attribute.ref_attr_name.startswith("shape:"))
     return bool(attribute.name == "shape")
-
-
-def _parse_name(graph_name: str) -> re.Match[str]:
-    match = _GRAPH_NAME.fullmatch(graph_name)
-    assert match is not None
-    return match
-
-
-def _label(graph_name: str) -> str:
-    parts = _parse_name(graph_name)
-    return _ROLES[parts["mark"]] if parts["mark"] else parts["name"].removeprefix("__main___")
-
-
-def _local_name(full_name: str) -> str:
-    """`12_Net_construct_3:фh` is the user's `h`. The compiler numbers the arguments that it adds."""
-    name = (full_name.partition(":")[2] or full_name).lstrip("фΦ")
-    return "input" if re.fullmatch(r"\[?Parameter\]?_?\d*|\d*", name) else name
-
-
-def _settle_scopes(ops: list[Operator]) -> None:
-    """The ops that only order side effects get the scope of whichever op the compiler saw last."""
-    ordering: set[Operator] = set()
-    first_user: dict[Variable, Operator] = {}
-    only_ordered: set[Variable] = set()
-    for op in reversed(ops):
-        user = next((first_user[value] for value in op.writes() if value in first_user), None)
-        if op.type in _ORDERING or (
-            op.type == "MakeTuple" and not user and only_ordered.issuperset(op.writes())
-        ):
-            ordering.add(op)
-            op.scope = ""
-            if op.type == "UpdateState":
-                only_ordered.update(op.reads())
-            continue
-        if op.type == "Load" and user:
-            op.scope = user.scope
-        first_user.update(dict.fromkeys(op.reads(), op))
-    place_strays(ops, [op not in ordering for op in ops])
 
 
 ADAPTERS = {mind_ir_pb2.ModelProto: Adapter("programs", read_model)}

@@ -3,8 +3,9 @@
 A block's ops are its graph's nodes, in order, and an op's operands and results are the node's.
 """
 
-from collections import ChainMap
+from collections.abc import Iterable
 from functools import cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 import onnx
@@ -22,9 +23,11 @@ from ...model.program import (
     blocks_among,
 )
 from ...model.tensor import Tensor
+from ..name_scopes import scope_by_parameters
 from ..spelling import Names
 from ..strays import place_strays
 from .inference import FunctionKey, call_key, function_key, with_types
+from .namespace import Namespace
 from .provenance import Provenance, scope_in_name
 from .skeleton import Skeleton
 from .tensors import TensorReader, dtype_name, read_sparse, read_tensor, text_of
@@ -41,8 +44,6 @@ _ABOUT = frozenset({"name", "type", "doc_string"})
 _LISTS = frozenset({"floats", "ints", "strings", "tensors", "graphs", "sparse_tensors", "type_protos"})
 _NAME = "node.name"
 _ONLY_NAME = frozenset({_NAME})
-
-Namespace = ChainMap[str, Variable | None]
 
 
 def read_model(source: Any, read: TensorReader = read_tensor) -> Program:
@@ -78,7 +79,7 @@ class _Body(NamedTuple):
     block: Block
     source: Any
     """A graph or a function."""
-    outer: Namespace
+    outer: Namespace | None
 
 
 class _Reader:
@@ -102,11 +103,11 @@ class _Reader:
             }
         else:
             root.label = _signature(source)
-        self._fill_all(_Body(root, source, ChainMap()))
+        self._fill_all(_Body(root, source, None))
         for key, function in self._functions.items():
             if key not in self._function_blocks:
                 self._function_blocks[key] = Block(label=_signature(function))
-                self._fill_all(_Body(self._function_blocks[key], function, ChainMap()))
+                self._fill_all(_Body(self._function_blocks[key], function, None))
         program.name = root.scope_classes.get("") or source.name or program.name
         program.format = next((f"onnx opset {op.version}" for op in opsets if op.domain in _STANDARD), "onnx")
         return program
@@ -122,61 +123,44 @@ class _Reader:
             pending += reversed(self._found)
             self._found.clear()
 
-    def _fill(self, block: Block, source: Any, outer: Namespace) -> None:
+    def _fill(self, block: Block, source: Any, outer: Namespace | None) -> None:
         is_graph = type(source) is onnx.GraphProto
-        typed = [*source.value_info, *source.output, *source.input] if is_graph else source.value_info
-        types = {info.name: found for info in typed if (found := self._type(info.type)) is not UNTYPED}
-        own: dict[str, Variable | None] = {"": None}
-        names = outer.new_child(own)
-        unique, declared = self._names.claim, block.vars
-
-        def declare(name: str) -> Variable | None:
-            if not name:
-                return None
-            variable = own[name] = Variable(unique(name), *types.get(name, UNTYPED))
-            declared[variable.name] = variable
-            return variable
-
-        def find(name: str) -> Variable | None:
-            if name in names:
-                return names[name]
-            # Read before it is made, or never made: the graph is out of order, or a part of a larger one.
-            early.add(name)
-            return declare(name)
-
-        def make(name: str) -> Variable | None:
-            if name not in early:
-                return declare(name)
-            early.remove(name)
-            return own[name]
-
-        early: set[str] = set()
+        described = (source.value_info, source.output, source.input) if is_graph else (source.value_info,)
+        namespace = Namespace(block, outer, self._read_types(described), self._names)
         inputs = [each.name for each in source.input] if is_graph else source.input
-        arguments = [variable for variable in map(declare, inputs) if variable]
+        arguments = [variable for variable in map(namespace.define, inputs) if variable]
         block.args = arguments if block.idx or not is_graph else []
         if is_graph:
             for name, tensor in self._initializers(source):
-                if variable := own.get(name) or declare(name):
+                if variable := namespace.get(name) or namespace.define(name):
                     _initialize(variable, tensor)
 
+        has_paths = any("." in name for name in block.vars)
         placed = []
+        find, define, locate = namespace.__getitem__, namespace.define, self._locate
         for node in source.node:
-            operands = [own[name] if name in own else find(name) for name in node.input[:]]
-            results = list(map(make if early else declare, node.output[:]))
-            op = Operator(node.op_type, {POSITIONAL: operands}, {POSITIONAL: results}, {}, ordered=True)
+            operands = {POSITIONAL: list(map(find, node.input[:]))}
+            op = Operator(node.op_type, operands, {POSITIONAL: list(map(define, node.output[:]))}, {})
+            op.ordered = True
             if node.attribute or node.domain or self._functions:
-                self._describe(op, node, block, names)
-            placed.append(self._locate(op, node))
+                self._describe(op, node, block, namespace)
+            placed.append(locate(op, node))
             block.ops.append(op)
-        if any(placed) and not all(placed):
+        if any(placed):
             place_strays(block.ops, placed)
+        elif has_paths:
+            scope_by_parameters(block.ops)
         block.results = list(map(find, [each.name for each in source.output] if is_graph else source.output))
 
-    def _type(self, source: Any) -> ValueType:
-        key = source.SerializeToString()
-        if key not in self._types:
-            self._types[key] = read_type(source, self._symbols)
-        return self._types[key]
+    def _read_types(self, described: Iterable[Any]) -> dict[str, ValueType]:
+        known, types = self._types, {}
+        for info in chain.from_iterable(described):
+            key = info.type.SerializeToString()
+            if (found := known.get(key)) is None:
+                found = known[key] = read_type(info.type, self._symbols)
+            if found is not UNTYPED:
+                types[info.name] = found
+        return types
 
     def _initializers(self, graph: Any) -> list[tuple[str, Tensor]]:
         dense = [(each.name, self._read_tensor(each)) for each in graph.initializer]
@@ -209,10 +193,10 @@ class _Reader:
     def _function_block(self, function: Any, caller: Block) -> Block:
         key = function_key(function)
         if key not in self._function_blocks:
-            self._function_blocks[key] = self._nested(function, caller, "function", ChainMap())
+            self._function_blocks[key] = self._nested(function, caller, "function", None)
         return self._function_blocks[key]
 
-    def _nested(self, source: Any, parent: Block, label: str, outer: Namespace) -> Block:
+    def _nested(self, source: Any, parent: Block, label: str, outer: Namespace | None) -> Block:
         block = Block(parent=parent, label=label, scope_classes=parent.scope_classes)
         self._found.append(_Body(block, source, outer))
         return block
@@ -277,6 +261,7 @@ def _initialize(variable: Variable, tensor: Tensor) -> None:
     variable.type = SPARSE if tensor.layout else TENSOR
     variable.persistable = True
     variable.is_parameter = bool(tensor.shape) and tensor.dtype not in _NOT_WEIGHTS
+    variable.is_constant = not variable.is_parameter
 
 
 def _signature(function: Any) -> str:

@@ -5,7 +5,6 @@ The library's own serialiser will not do: it copies every weight, runs lazy tens
 
 from typing import Any
 
-import numpy as np
 import onnx
 import onnx_ir
 from onnx_ir import serde
@@ -19,7 +18,6 @@ from . import graphs, tensors
 from .skeleton import Skeleton, is_small
 
 _KIND = onnx_ir.AttributeType
-_INFERRED_FROM = ("INT32", "INT64", "FLOAT", "DOUBLE")
 
 
 def read_model(source: Any) -> Program:
@@ -131,9 +129,8 @@ class _Writer:
     def function(self, source: Any, target: Any) -> None:
         target.name, target.domain, target.overload = source.name, source.domain, source.overload
         _write_opsets(source.opset_imports, target)
-        for value in source.inputs:
-            target.input.append(self.name(value))
-            self._describe(value, target.value_info)
+        target.input.extend(map(self.name, source.inputs))
+        self._describe_known(source.inputs, target.value_info)
         for attribute in source.attributes.values():
             if attribute.value is None:
                 target.attribute.append(attribute.name)
@@ -150,6 +147,11 @@ class _Writer:
             info.type.tensor_type.SetInParent()
         if value.shape is not None:
             serde.serialize_shape_into(info.type, value.shape)
+
+    def _describe_known(self, values: Any, infos: Any) -> None:
+        for value in values:
+            if value.type is not None or value.shape is not None:
+                self._describe(value, infos)
 
     def _nodes(self, nodes: Any, target: Any) -> None:
         # Named first, so that an outer value keeps its name when a subgraph has one like it.
@@ -168,9 +170,7 @@ class _Writer:
                 node.metadata_props.add(key=key, value=text)
             for attribute in source.attributes.values():
                 self._attribute(attribute, node.attribute.add())
-            for value in source.outputs:
-                if value.type is not None or value.shape is not None:
-                    self._describe(value, target.value_info)
+            self._describe_known(source.outputs, target.value_info)
 
     def _attribute(self, source: Any, target: Any) -> None:
         target.name, target.type = source.name, int(source.type)
@@ -192,16 +192,17 @@ class _Writer:
     def _tensor(self, source: Any, target: Any) -> None:
         dims = [dim if isinstance(dim, int) else -1 for dim in source.shape]
         # Inference needs the values of shapes, axes, scales and ranges.
-        if source.dtype.name in _INFERRED_FROM and is_small(dims) and _is_at_hand(source):
+        if is_small(dims) and _is_at_hand(read_tensor(source)):
             target.dims.extend(dims)
-            target.data_type, target.raw_data = int(source.dtype), np.asarray(source.numpy()).tobytes()
+            target.data_type, target.raw_data = int(source.dtype), source.tobytes()
         else:
             self.skeleton.stand_in(target, source, dims, int(source.dtype))
 
 
-def _is_at_hand(source: Any) -> bool:
-    values = read_tensor(source).values
-    return values is not None and values.place == "memory"
+def _is_at_hand(tensor: Tensor) -> bool:
+    if tensor.absence or tensor.dtype == "string":
+        return False
+    return tensor.values is None or tensor.values.place == "memory"
 
 
 _TENSOR = Adapter("tensors", read_tensor, family=True)

@@ -1,9 +1,11 @@
 """A copy of a model without its weights, which shape inference can work on."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import onnx
+from onnx import defs
 
 from ...model.tensor import Tensor
 from .tensors import TensorReader
@@ -38,7 +40,9 @@ class Skeleton:
 
         def read_original(tensor: Any) -> Tensor:
             entries = tensor.external_data
-            return read(self._originals[int(entries[0].value)] if entries else tensor)
+            return read(
+                self._originals[int(entries[0].value)] if entries and entries[0].key == _KEY else tensor
+            )
 
         return read_original
 
@@ -64,20 +68,31 @@ class Skeleton:
                 self.copy(value, getattr(target, name))
 
     def _copy_nodes(self, nodes: Any, target: Any) -> None:
+        run: list[Any] = []
         for node in nodes:
-            for attribute in node.attribute:
-                if attribute.type in _HEAVY:
-                    self.copy(node, target.add())
-                    break
+            if _may_hold_tensors(node.op_type) and any(each.type in _HEAVY for each in node.attribute):
+                target.extend(run)
+                run.clear()
+                self.copy(node, target.add())
             else:
-                target.append(node)
+                run.append(node)
+        target.extend(run)
 
     def _copy_tensor(self, source: Any, target: Any) -> None:
-        if is_small(source.dims) and not source.external_data:
+        dims = source.dims[:]
+        if is_small(dims) and not source.external_data:
             target.CopyFrom(source)
         else:
             target.name = source.name
-            self.stand_in(target, source, source.dims, source.data_type)
+            self.stand_in(target, source, dims, source.data_type)
+
+
+@lru_cache(1024)
+def _may_hold_tensors(op_type: str) -> bool:
+    """Asking the schema once is quicker than looking through every node's attributes."""
+    if not defs.has(op_type):
+        return True
+    return any(int(each.type) in _HEAVY for each in defs.get_schema(op_type).attributes.values())
 
 
 def _copy_field(target: Any, name: str, value: Any) -> None:

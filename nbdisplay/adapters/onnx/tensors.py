@@ -38,9 +38,12 @@ def bits_of(code: int) -> int:
 
 def describe(kind: str, dims: Any, code: int) -> Tensor:
     """A tensor's type and size, without its values."""
-    tensor = Tensor(kind, tuple([dim if dim >= 0 else None for dim in dims]), dtype_name(code))
-    if tensor.size is not None and code in _KNOWN and code != onnx.TensorProto.STRING:
-        tensor.nbytes = -(-tensor.size * bits_of(code) // 8)
+    shape = tuple(dims[:])
+    if shape and min(shape) < 0:
+        return Tensor(kind, tuple([dim if dim >= 0 else None for dim in shape]), dtype_name(code))
+    tensor = Tensor(kind, shape, dtype_name(code))
+    if code in _KNOWN and code != onnx.TensorProto.STRING:
+        tensor.nbytes = -(-math.prod(shape) * bits_of(code) // 8)
     return tensor
 
 
@@ -59,7 +62,7 @@ def read_tensor(source: Any) -> Tensor:
             tensor.absence = "damaged"
         else:
             numeric = tensor.dtype != "string"
-            tensor.values = FetchedValues(tuple(source.dims), partial(_to_array, source), numeric)
+            tensor.values = FetchedValues(source.dims[:], partial(_to_array, source), numeric)
     return tensor
 
 
@@ -85,8 +88,8 @@ def _to_array(source: Any) -> Array:
         return strings(source.string_data, source.dims)
     try:
         return np.asarray(numpy_helper.to_array(source))
-    except ValueError as error:
-        raise ValueError(f"the data of tensor {source.name!r} does not fit its shape: {error}") from None
+    except ValueError:
+        raise ValueError(f"the data of tensor {source.name!r} does not fit its shape {source.dims}") from None
 
 
 def text_of(encoded: bytes) -> str | bytes:
