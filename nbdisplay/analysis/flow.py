@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from ..model.program import Block, Operator, Variable
+from ..model.program import Block, Operator, Variable, variables_in
 
 DEEPEST = 24
 """A block nested deeper than this starts afresh, as a root."""
@@ -59,7 +59,12 @@ class Flow:
         given.update(block.args)
         for op in ops:
             if not op.ordered:
-                given.update([value for value in op.reads() if value not in maker])
+                for operands in op.inputs.values():
+                    for each in operands:
+                        if type(each) is not Variable:
+                            given.update([value for value in variables_in([each]) if value not in maker])
+                        elif each not in maker:
+                            given.add(each)
             if not op.declares:
                 for values in op.outputs.values():
                     for value in values:

@@ -20,7 +20,7 @@ _RUN_SIZES = (25, 200, 5_000, 125_000, 3_125_000)
 _LONGEST_LIST = 200
 _SHORTEST_REPEAT = 10
 _MOST_COMPARED = 150_000
-"""More ops than this are split into chunks first, and repeats are looked for inside those."""
+"""Among more ops than this, repeats are not looked for."""
 
 
 @dataclass(slots=True, eq=False)
@@ -53,7 +53,13 @@ def scope_levels(scope: str) -> tuple[str, ...]:
 
 
 def ops_of(items: Sequence[Item]) -> list[Operator]:
-    return [op for item in items for op in (item.ops if isinstance(item, Group) else (item,))]
+    ops: list[Operator] = []
+    for item in items:
+        if isinstance(item, Group):
+            ops += item.ops
+        else:
+            ops.append(item)
+    return ops
 
 
 def common_levels(ops: Iterable[Operator]) -> int:
@@ -75,13 +81,9 @@ class Outliner:
             if len(phases) > 1:
                 return self._chunked(phases, depth)
         items = _by_scope(ops, depth)
-        if not self.condense:
-            return items
-        if len(ops) <= _MOST_COMPARED:
-            return self._chunked(self._with_runs(self._with_repeats(items, depth), depth), depth)
-        if len(items) <= _MOST_ITEMS:
-            return items
-        return [Group("chunk", ops_of(items[part]), depth) for part in chunk_slices(len(items))]
+        if self.condense and len(ops) <= _MOST_COMPARED:
+            items = self._with_runs(self._with_repeats(items, depth), depth)
+        return self._chunked(items, depth)
 
     def contents(self, group: Group) -> Sequence[Item]:
         if not group.parts:

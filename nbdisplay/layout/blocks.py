@@ -18,7 +18,6 @@ DEEPEST = 48
 """Scopes nested deeper than this get no fold."""
 _LISTED_DECLARATIONS = 8
 _LONGEST_LIST = 1000
-_LONGEST_OPEN_RUN = 16
 
 
 class BlockLayout:
@@ -132,15 +131,15 @@ class BlockLayout:
         is_bare = self.options.full and self.options.skip_op_callstack
         statement = self.syntax.statement
         for item in items:
-            if type(item) is Group:
-                if nesting >= DEEPEST:
-                    yield from self._items(item.ops, block, nesting)
+            if isinstance(item, Operator):
+                if is_bare and not item.blocks:
+                    yield Line(statement(item), (), "op", partial(op_details, item))
                 else:
-                    yield self._group(item, block, nesting)
-            elif isinstance(item, Operator) and is_bare and not item.blocks:
-                yield Line(statement(item), (), "op", partial(op_details, item))
-            elif isinstance(item, Operator):
-                yield from self.operator(item, nesting)
+                    yield from self.operator(item, nesting)
+            elif nesting >= DEEPEST:
+                yield from self._items(item.ops, block, nesting)
+            else:
+                yield self._group(item, block, nesting)
 
     def operator(self, op: Operator, nesting: int = 0) -> Sequence[Node]:
         spans = self.syntax.statement(op)
@@ -170,8 +169,7 @@ class BlockLayout:
             return self._items(self.outliner.contents(group), block, nesting + 1)
 
         head = Line(self.titles.title(group, block), () if self.options.full else self._counts(group, size))
-        minor = group.kind == "same" or (group.kind == "run" and size > _LONGEST_OPEN_RUN)
-        fold = Fold(head, body, self.whole, count=size, unit="op", minor=minor or group.name == "optimizer")
+        fold = Fold(head, body, self.whole, count=size, unit="op", minor=_is_minor(group, size))
         if not self.whole:
             self.addresses[fold] = self.titles.address(group, block)
         return fold
@@ -187,3 +185,10 @@ class BlockLayout:
     def _has_parameters(self) -> bool:
         blocks = {*self.flow.blocks, *(block.parent for block in self.flow.roots if block.parent)}
         return any(value.is_parameter for block in blocks for value in block.vars.values())
+
+
+def _is_minor(group: Group, size: int) -> bool:
+    """A long run near the top is set-up, such as that of a mask. Deeper down it is a layer's own work."""
+    if group.kind == "run":
+        return size > (24 if group.depth >= 2 else 16)
+    return group.kind == "same" or (group.kind == "phase" and group.name == "optimizer")

@@ -6,7 +6,7 @@ from itertools import groupby, islice
 from typing import Any
 
 from .. import document as doc
-from ..document import Line, Node, Preformatted, Span, printable
+from ..document import OP, PARAM, PLAIN, Line, Node, Preformatted, Span, printable
 from ..model.program import POSITIONAL, Block, Operator, Variable, blocks_among
 from ..settings import Options
 from . import wording
@@ -17,9 +17,11 @@ _UNNAMED_SLOTS = (POSITIONAL, "X", "Y", "Z")
 _MAIN_OUTPUTS = ("Out", "Y", "Output", "Loss", "ParamOut", "X@GRAD", "Input@GRAD")
 _PLAIN_TYPES = ("DENSE_TENSOR", "LOD_TENSOR")
 _ROOM, _DRAWER_ROOM = 72, 2000
-_COMMA = (doc.PLAIN, ", ")
-_EQUALS = (doc.PLAIN, " = ")
-_OPEN, _CLOSE = (doc.PLAIN, "("), (doc.PLAIN, ")")
+_MOST_REMEMBERED = 2000
+_NUMBERS = frozenset({bool, int, float})
+_COMMA = (PLAIN, ", ")
+_EQUALS = (PLAIN, " = ")
+_OPEN, _CLOSE = (PLAIN, "("), (PLAIN, ")")
 
 
 class Compact:
@@ -28,9 +30,10 @@ class Compact:
         self.details = options.details
         self.maker = maker
         self.room = sys.maxsize if options.full else _DRAWER_ROOM if options.details else _ROOM
-        self.most = self.room // 4
+        self.most = min(self.room, 2**28) // 4
         """The operands or attributes that one list may show."""
         self._types: dict[Any, Span] = {}
+        self._spelled: dict[tuple[Any, ...], tuple[list[Span], Operator]] = {}
         self._constants: dict[Variable, Sequence[Span]] = {}
 
     def type_of(self, value: Variable) -> Span:
@@ -40,7 +43,7 @@ class Compact:
     def declaration(self, value: Variable, keyword: str = "") -> list[Span]:
         spans = [
             (doc.KEYWORD, keyword or ("const" if value.is_constant else declaration_keyword(value))),
-            (doc.PLAIN, f" {value.name} : " if value.type else f" {value.name}"),
+            (PLAIN, f" {value.name} : " if value.type else f" {value.name}"),
             self.type_of(value),
         ]
         if self.details:
@@ -51,50 +54,73 @@ class Compact:
         return spans
 
     def statement(self, op: Operator) -> list[Span]:
-        details, outputs, inputs = self.details, op.outputs, op.inputs
-        made = outputs.get(POSITIONAL, ()) if len(outputs) == 1 and not details else ()
-        name = (doc.OP, op.type if details else op.label or op.type)
+        made, operands = op.outputs.get(POSITIONAL), op.inputs.get(POSITIONAL)
         spans: list[Span]
-        # Most ops make one new value, and the speed of a whole listing depends on those.
-        if len(made) == 1 and (value := made[0]) and value.type and self.maker.get(value) is op:
-            spans = [(doc.PLAIN, f"{value.name} : "), self.type_of(value), _EQUALS, name, _OPEN]
+        # Most ops make one new value from a few others, and the speed of a whole listing depends on those.
+        if (
+            made
+            and len(made) == 1 == len(op.outputs)
+            and (value := made[0])
+            and value.type
+            and self.maker.get(value) is op
+        ):
+            kind = self._types.get((value.dtype, value.shape, value.type, value.members)) or self.type_of(
+                value
+            )
+            label = op.type if self.details else op.label or op.type
+            spans = [(PLAIN, value.name + " : "), kind, _EQUALS, (OP, label), _OPEN]
         else:
             spans = []
             self._outputs(op, spans)
-            spans += (name, _OPEN)
-        if len(inputs) == 1 and POSITIONAL in inputs:
-            self.operands(inputs[POSITIONAL], spans)
-        else:
+            spans += ((OP, op.type if self.details else op.label or op.type), _OPEN)
+        if operands is None or len(op.inputs) > 1:
             self._inputs(op, spans)
-        if op.attrs:
-            self._attributes(op, spans)
+        else:
+            self.operands(operands, spans)
+        if attrs := op.attrs:
+            if len(self._spelled) < _MOST_REMEMBERED:
+                # By identity, since 1 equals True. The op is kept, so that no id is used again.
+                key = (op.bookkeeping, *attrs, *map(id, attrs.values()))
+                spans += (
+                    self._spelled.get(key) or self._spelled.setdefault(key, (self._attributes(op), op))
+                )[0]
+            else:
+                spans += self._attributes(op)
         if spans[-1] is _OPEN:
             spans.append(_CLOSE)
         else:
             spans[-1] = _CLOSE
         return spans
 
-    def _attributes(self, op: Operator, spans: list[Span]) -> None:
-        details, quiet, shown = self.details, op.bookkeeping, 0
-        for name, value in op.attrs.items():
-            if not details and (name in quiet or is_empty(value) or (op.blocks and blocks_among([value]))):
-                continue
-            if name != "op_callstack":
-                shown += 1
-                if shown <= 2 * self.most:
-                    spans.append((doc.MUTED, f"{name}="))
-                    self.operands((value,), spans)
-        _count_rest(shown - 2 * self.most, spans)
+    def _attributes(self, op: Operator) -> list[Span]:
+        attrs = op.attrs
+        if self.details:
+            names = [name for name in attrs if name != "op_callstack"]
+        else:
+            quiet = op.bookkeeping
+            names = [
+                name
+                for name in attrs
+                if not (name in quiet or name == "op_callstack" or is_empty(attrs[name]))
+            ]
+            names = [name for name in names if not blocks_among([attrs[name]])] if op.blocks else names
+        spans: list[Span] = []
+        for name in names[: 2 * self.most]:
+            value = attrs[name]
+            if type(value) in _NUMBERS:
+                spans += ((doc.MUTED, name + "="), (doc.LITERAL, repr(value)), _COMMA)
+            else:
+                spans.append((doc.MUTED, name + "="))
+                self.operands((value,), spans)
+        _count_rest(len(names) - 2 * self.most, spans)
+        return spans
 
     def _outputs(self, op: Operator, spans: list[Span]) -> None:
-        slots: Iterable[tuple[str, Sequence[Variable | None]]] = op.outputs.items()
-        if len(op.outputs) > 1 and not op.ordered:
-            slots = sorted(slots, key=lambda slot: slot[0] not in _MAIN_OUTPUTS)
         absent = 0
         left = self.most // 2
-        for slot, values in slots:
+        for slot, values in output_slots(op):
             if self.details and slot:
-                spans += [(doc.MUTED, f"{slot}="), *([] if values else [(doc.PLAIN, "[]"), _COMMA])]
+                spans += [(doc.MUTED, f"{slot}="), *([] if values else [(PLAIN, "[]"), _COMMA])]
             for value in values[: max(left, 0)]:
                 absent += value is None
                 if absent and (value or self.details):
@@ -103,9 +129,9 @@ class Compact:
                 if value is None:
                     continue
                 if value.type and (self.maker.get(value) is op or op.declares):
-                    spans += ((doc.PLAIN, f"{value.name} : "), self.type_of(value), _COMMA)
+                    spans += ((PLAIN, f"{value.name} : "), self.type_of(value), _COMMA)
                 else:
-                    spans += ((doc.PARAM if value.is_parameter else doc.PLAIN, value.name), _COMMA)
+                    spans += ((PARAM if value.is_parameter else PLAIN, value.name), _COMMA)
             left -= len(values)
         _count_rest(-left, spans)
         if spans:
@@ -134,29 +160,32 @@ class Compact:
 
     def operands(self, operands: Sequence[Any], spans: list[Span]) -> None:
         """Add each operand, and a comma after it."""
-        rest = len(operands) - self.most
-        for operand in operands[: self.most] if rest > 1 else operands:
+        if len(operands) > self.most + 1:
+            self.operands(operands[: self.most], spans)
+            return _count_rest(len(operands) - self.most, spans)
+        for operand in operands:
             kind = type(operand)
             if kind is Variable:
                 if operand.is_constant:
                     spans += self._constant(operand)
                 else:
-                    spans += ((doc.PARAM if operand.is_parameter else doc.PLAIN, operand.name), _COMMA)
+                    spans.append((PARAM if operand.is_parameter else PLAIN, operand.name))
+                    spans.append(_COMMA)
+            elif kind in _NUMBERS:
+                spans += ((doc.LITERAL, repr(operand)), _COMMA)
             elif (kind is list or kind is tuple) and operand and type(operand[0]) is Variable:
-                spans.append((doc.PLAIN, "["))
+                spans.append((PLAIN, "["))
                 self.operands(operand, spans)
-                spans[-1:] = ((doc.PLAIN, "]"), _COMMA)
+                spans[-1:] = ((PLAIN, "]"), _COMMA)
             else:
                 spans += ((doc.LITERAL, constant_text(operand, self.room)), _COMMA)
-        if rest > 1:
-            _count_rest(rest, spans)
 
     def _constant(self, value: Variable) -> Sequence[Span]:
         """A small constant shows its values wherever it is read."""
         if value not in self._constants:
             shown = value.data and short_values(value.data, self.options)
             held = [(doc.MUTED, "="), (doc.LITERAL, doc.line_text(shown))] if shown else []
-            self._constants[value] = [(doc.PLAIN, value.name), *held, _COMMA]
+            self._constants[value] = [(PLAIN, value.name), *held, _COMMA]
         return self._constants[value]
 
     def opening(self, block: Block) -> list[Span]:
@@ -166,9 +195,16 @@ class Compact:
             comment += "".join(f"  {name}_idx:{idx}" for name, idx in links.items())
         return [
             (doc.KEYWORD, f"{block.label} " if block.label else ""),
-            (doc.PLAIN, "{"),
+            (PLAIN, "{"),
             (doc.MUTED, comment),
         ]
+
+
+def output_slots(op: Operator) -> Iterable[tuple[str, Sequence[Variable | None]]]:
+    """The main result first, and by-products such as a dropout's mask after it."""
+    if len(op.outputs) > 1 and not op.ordered:
+        return sorted(op.outputs.items(), key=lambda slot: slot[0] not in _MAIN_OUTPUTS)
+    return op.outputs.items()
 
 
 def _count_rest(number: int, spans: list[Span]) -> None:

@@ -1,6 +1,7 @@
 """Attribute values and constant operands, as code."""
 
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,11 @@ from ..model.tensor import Array, Tensor
 from ..settings import Options
 from . import wording
 from .numbers import item_text
-from .tensor import inline_values
+from .weights import short_values
 
 _SIMPLE = frozenset({bool, int, float, type(None)})
 _DEEPEST = 16
+_MOST_VALUES = 256
 _Speller = Callable[[Any, int, int], str]
 
 
@@ -27,22 +29,22 @@ def constant_text(value: Any, room: int, depth: int = 0) -> str:
     kind = type(value)
     if kind in _SIMPLE:
         return repr(value)
+    if kind is Float32:
+        return _float32_text(value) if value else repr(value)
+    if kind is Literal:
+        return f"{constant_text(value.value, room, depth)}:{wording.short_dtype(value.dtype)}"
     if kind is list or kind is tuple:
         return _sequence_text(value, room, depth)
     if kind is Verbatim:
         return wording.short_dtype(value) if len(value) < 24 else wording.clipped(value, room)
-    if kind is Float32:
-        return repr(float(str(np.float32(value))))
     if kind is Enumerated:
         return wording.short_dtype(value.name)
-    if kind is Literal:
-        return f"{constant_text(value.value, room, depth)}:{wording.short_dtype(value.dtype)}"
     if kind is Variable:
         return str(value.name)
     if kind is Block:
         return f"block {value.idx}"
     if kind is Tensor:
-        return _tensor_text(value)
+        return _tensor_text(value, room)
     if kind is slice:
         ends = (value.start, value.stop, value.step)[: 2 if value.step is None else 3]
         return ":".join(["" if end is None else constant_text(end, room, depth + 1) for end in ends])
@@ -51,6 +53,11 @@ def constant_text(value: Any, room: int, depth: int = 0) -> str:
     if kind is np.ndarray:
         return _array_text(value, room, depth)
     return item_text(value.item() if isinstance(value, np.generic) else value, room)
+
+
+@lru_cache(1024)
+def _float32_text(value: float) -> str:
+    return repr(float(str(np.float32(value))))
 
 
 def _sequence_text(items: list[Any] | tuple[Any, ...], room: int, depth: int) -> str:
@@ -80,7 +87,7 @@ def _array_text(array: Array, room: int, depth: int) -> str:
     return f"{text}({constant_text(array.tolist(), room, depth)})" if array.size * 4 <= room else text
 
 
-def _tensor_text(tensor: Tensor) -> str:
+def _tensor_text(tensor: Tensor, room: int) -> str:
     text = wording.tensor_type(wording.short_dtype(tensor.dtype), tensor.shape)
-    shown = inline_values(tensor, Options()) if tensor.values is not None and tensor.size else None
+    shown = short_values(tensor, Options(), min(room // 4, _MOST_VALUES))
     return f"{text}({line_text(shown)})" if shown else text

@@ -7,27 +7,29 @@ from ..document import Fold, Indented, Line, Node, Preformatted, Rich
 
 SCREEN = 52
 """The lines that an outline aims to stay within."""
-_LEAST_SHARE = 0.06
 
 
-def open_to_fit(nodes: Sequence[Node], width: int, lines: int = SCREEN) -> None:
+def open_to_fit(nodes: Sequence[Node], width: int, lines: int = SCREEN, least: float = 0.0) -> None:
     """Open the folds that stand for the most, while what they show fits.
 
     The first of twelve equal layers stands for them all, so it opens before anything beside them.
+    A fold with less than the share `least` of the whole stays closed.
     """
     lines -= _height(nodes, width, 0)
     waiting = list(_shares(nodes, 1.0, 0))
-    least = _LEAST_SHARE
     while waiting and lines > 0:
         share, indent, fold = choice = max(waiting, key=lambda each: each[0])
         if share < least:
             break
         waiting.remove(choice)
-        if (more := _height(fold.body, width, indent, lines) + bool(fold.tail)) <= lines:
+        if (
+            indent <= width // 3
+            and (more := _height(fold.body, width, indent, lines) + bool(fold.tail)) <= lines
+        ):
             fold.open = True
             lines -= more
             waiting += _shares(fold.body, share, indent)
-        else:
+        elif least:
             # A detail that is open beside a main part that is not would only distract.
             least = max(least, share / 2)
 

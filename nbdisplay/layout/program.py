@@ -8,7 +8,7 @@ from .. import document as doc
 from ..analysis.flow import Flow
 from ..analysis.outline import chunk_slices, common_levels, scope_levels
 from ..analysis.statistics import Scanner
-from ..document import Document, Fold, Indented, Line, Node, Rich, Span
+from ..document import Document, Fold, Line, Node, Rich, Span
 from ..model.program import Block, Operator, Program, Variable
 from ..settings import Options
 from . import folding, paddle_syntax, scopes, wording
@@ -20,7 +20,8 @@ WHOLE_UP_TO = 100
 """A program of this many lines, a screen or two, is not condensed."""
 _WHOLE_SCOPE_UP_TO = 1000
 _SEARCHABLE_FROM = 20
-_LISTED_ROOTS = 8
+_LISTED_ROOTS, _LONGEST_LIST = 8, 200
+_LEAST_SHARE = 0.06
 
 
 def program_document(source: Program | Block, options: Options, scanner: Scanner) -> Document:
@@ -35,12 +36,13 @@ def program_document(source: Program | Block, options: Options, scanner: Scanner
     ops = sum(flow.sizes[root] for root in flow.roots)
     lines = ops + len(values) + (len(flow.maker) if options.syntax == "paddle" and not picked else 0)
     limit = _WHOLE_SCOPE_UP_TO if picked else WHOLE_UP_TO
-    whole = options.full or (options.depth is None and lines <= limit)
+    whole = options.full or (options.depth is None and lines + _extra_lines(flow, values) <= limit)
 
     nodes: list[Node]
     if options.syntax == "paddle":
         parts = picked or dict.fromkeys(blocks)
-        nodes = [paddle_syntax.block_fold(block, options, whole, part) for block, part in parts.items()]
+        folds = [paddle_syntax.block_fold(block, options, whole, part) for block, part in parts.items()]
+        nodes = [folds[0], *_other_blocks(folds[1:], whole)]
         nodes += [Line([])] if isinstance(source, Program) and whole else []
         addresses = {}
     else:
@@ -51,7 +53,7 @@ def program_document(source: Program | Block, options: Options, scanner: Scanner
     document = _document(nodes, options, lines)
     if not whole:
         if options.depth is None:
-            folding.open_to_fit(nodes, wording.line_width(options))
+            _open_to_fit(nodes, addresses, wording.line_width(options))
         else:
             folding.open_to_depth(nodes, options.depth)
         document.footer = _footer(folding.closed_folds(nodes), addresses)
@@ -59,6 +61,21 @@ def program_document(source: Program | Block, options: Options, scanner: Scanner
         title = _header(source, flow, ops, values, options) if isinstance(source, Program) else []
         nodes[:0] = _first_line(title, weights, whole or options.stats is True)
     return document
+
+
+def _open_to_fit(nodes: Sequence[Node], addresses: dict[Fold, str], width: int) -> None:
+    """The backward pass is the larger, but it mirrors the forward one, so it gets only the room left."""
+    backward = [fold for fold in folding.closed_folds(nodes) if addresses.get(fold) == "backward"]
+    rounds = [(False, folding.SCREEN * 2 // 3), (True, folding.SCREEN), (False, folding.SCREEN)]
+    for may_open, lines in rounds if backward else rounds[-1:]:
+        for fold in backward:
+            fold.minor = not (may_open or fold.open)
+        folding.open_to_fit(nodes, width, lines, _LEAST_SHARE)
+
+
+def _extra_lines(flow: Flow, values: Sequence[Variable]) -> int:
+    """A summary may take a line of its own, and a nested block has its `return` and its brace."""
+    return sum(value.data is not None for value in values) + 2 * len(flow.owner)
 
 
 def _declared(flow: Flow, is_part: bool) -> list[Variable]:
@@ -84,9 +101,9 @@ def operator_document(op: Operator, options: Options, scanner: Scanner) -> Docum
         return _document([paddle_syntax.op_line(op, options)], options, 1)
     flow = Flow([Block(-1, ops=[op])])
     flow.maker.update(dict.fromkeys(op.writes(), op))
-    size = flow.size([op])
+    size = sum(flow.sizes[root] for root in flow.roots)
     layout = BlockLayout(flow, options, options.full or size <= WHOLE_UP_TO)
-    nodes = [*layout.operator(op), *map(layout.root, flow.roots[1:])]
+    nodes = [*layout.operator(op), *_other_blocks([*map(layout.root, flow.roots[1:])], layout.whole)]
     folding.open_to_fit(nodes, wording.line_width(options))
     if isinstance(line := nodes[0], Line) and not options.full:
         # With one op to show, there is room for all its details.
@@ -121,25 +138,25 @@ def _roots(layout: BlockLayout, scope: str | None) -> Iterator[Node]:
         is_scope = all(op.scope.startswith(scope) for op in ops)
         return layout.root(block, ops, min(len(scope_levels(scope)), common_levels(ops)) if is_scope else 0)
 
-    def listed(blocks: Sequence[Block]) -> Iterable[Node]:
-        if len(blocks) <= 25 * _LISTED_ROOTS:
-            return map(root, blocks)
-        return [fold(blocks[part]) for part in chunk_slices(len(blocks))]
+    yield root(flow.roots[0])
+    yield from _other_blocks([root(block) for block in flow.roots[1:]], layout.whole)
 
-    def fold(blocks: Sequence[Block]) -> Fold:
-        size = sum(flow.sizes[block] for block in blocks)
-        head = Line(
-            [(doc.TITLE, wording.counted(len(blocks), "more block"))],
-            [(doc.MUTED, wording.counted(size, "op"))],
-        )
-        return Fold(head, partial(listed, blocks), count=size, unit="op", minor=True)
 
-    first, *others = flow.roots
-    yield root(first)
-    if layout.whole:
-        yield from map(root, others)
-    elif others:
-        yield Indented(list(map(root, others)) if len(others) <= _LISTED_ROOTS else [fold(others)])
+def _other_blocks(folds: Sequence[Fold], whole: bool) -> list[Node]:
+    """The blocks that follow the first: functions, say. A long list of them gets a fold."""
+    return list(folds) if whole or len(folds) <= _LISTED_ROOTS else [_fold_of_blocks(folds)]
+
+
+def _fold_of_blocks(folds: Sequence[Fold]) -> Fold:
+    def body() -> Iterable[Node]:
+        if len(folds) <= _LONGEST_LIST:
+            return folds
+        return [_fold_of_blocks(folds[part]) for part in chunk_slices(len(folds))]
+
+    size = sum(fold.count for fold in folds)
+    title = wording.counted(len(folds), "more block")
+    head = Line([(doc.TITLE, title)], [(doc.MUTED, wording.counted(size, "op"))])
+    return Fold(head, body, count=size, unit="op", minor=True)
 
 
 def _header(program: Program, flow: Flow, ops: int, values: list[Variable], options: Options) -> list[Span]:

@@ -7,7 +7,7 @@ from .. import document as doc
 from ..analysis.outline import Group, Item, scope_levels
 from ..document import Span
 from ..model.program import Block, Operator
-from .compact import Compact
+from .compact import Compact, output_slots
 
 _CENSUS_ROOM = 44
 
@@ -29,7 +29,9 @@ class Titles:
         if group.kind == "same":
             first = _layers(group.like, group.depth)
             like = _span_of([_name(layer, group.depth) for layer in first]) if first and is_named else "above"
-            times = f", ×{group.times:,}" if group.times > 1 and len(set(names)) < 2 else ""
+            times = (
+                f", ×{group.times:,}" if group.times > 1 and not (is_named and len(set(names)) > 1) else ""
+            )
             return [*spans, (doc.MUTED, f" same as {like}{times}")]
         once = group.parts[:-1] if group.kind == "repeat" else group.parts
         if is_named:
@@ -58,7 +60,8 @@ class Titles:
     def _result_of(self, group: Group) -> list[Span]:
         if group.ops[0].phase not in ("", "forward"):
             return []
-        made = next((value for op in reversed(group.ops) for value in op.writes() if value.dtype), None)
+        slots = (values for op in reversed(group.ops) for _, values in output_slots(op))
+        made = next((value for values in slots for value in values if value and value.dtype), None)
         return [(doc.MUTED, " → "), self.syntax.type_of(made)] if made else []
 
 

@@ -2,6 +2,9 @@
 
 import math
 from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
 
 from .. import document as doc
 from ..analysis.statistics import Scanner
@@ -11,7 +14,7 @@ from ..model.summary import Summary
 from ..model.tensor import Tensor
 from ..settings import Options
 from . import statistics, wording
-from .numbers import figure, figures
+from .numbers import item_text
 from .tensor import inline_values, is_readable, unread
 
 _SCAN_OVERHEAD = 2**16
@@ -44,7 +47,10 @@ class Weights:
 
     def verdict(self, scan: bool) -> list[Span]:
         """For the first line: which hold a NaN or an Inf, and how many were not looked at."""
-        summaries = [self._summary(each) if scan else self._summaries.get(each) for each in self._scannable]
+        if scan:
+            due = [each for each in self._scannable if each in self._allowed and each not in self._summaries]
+            self._summaries.update(zip(due, self.scanner.summarize_all([_data(each) for each in due])))
+        summaries = [self._summaries.get(each) for each in self._scannable]
         spans: list[Span] = []
         bad = [(value, each) for value, each in zip(self._scannable, summaries) if each and each.nonfinite]
         # An attention mask is infinite on purpose, so a NaN is named first, and a parameter before a buffer.
@@ -71,7 +77,7 @@ class Weights:
             return [(doc.PLAIN, " = "), *shown], []
         summary = self._summary(original)
         if summary is not None:
-            return statistics.alerts(summary), _figures(summary)
+            return statistics.alerts(summary), statistics.one_line(summary, min(self.options.precision, 3))
         if data.values is not None and (self.scanner.stats is False or not data.values.numeric):
             return [], []
         reason = unread(data, self.scanner)
@@ -83,22 +89,20 @@ class Weights:
         return self._summaries[value]
 
 
-def short_values(data: Tensor, options: Options) -> list[Span] | None:
-    """The values of a scalar or of a very short vector."""
-    if data.values is None or data.values.place == "deferred" or not 0 < (data.size or 0) <= _LISTED:
+def short_values(data: Tensor, options: Options, most: int = _LISTED) -> list[Span] | None:
+    """The values of a tensor that has at most `most`, on one line."""
+    if data.values is None or data.shape is None or data.values.place == "deferred":
         return None
-    return inline_values(data, options)
+    if not 0 < (data.size or 0) <= most:
+        return None
+    whole = [range(size) for size in data.shape]
+    return inline_values(data, options) or [(doc.PLAIN, _nested(data.values.take(whole)))]
 
 
-def _figures(summary: Summary) -> list[Span]:
-    if not summary.finite or summary.min == summary.max:
-        return [(doc.MUTED, words)] if (words := statistics.constant(summary, 3)) else []
-    if isinstance(summary.min, bool):
-        return [(doc.MUTED, f"{wording.share(summary.finite - (summary.zeros or 0), summary.finite)} True")]
-    low, high = figures([summary.min, summary.max], 3)
-    bars = statistics.sparkline(summary.histogram, 8) if summary.histogram else "…"
-    moments = f" · μ {figure(summary.mean, 3)} · σ {figure(summary.std, 3)}"
-    return [(doc.MUTED, f"{low} "), (doc.SPARK, bars), (doc.MUTED, f" {high}{moments}")]
+def _nested(values: Any) -> str:
+    if isinstance(values, np.ndarray) and values.ndim:
+        return f"[{', '.join(map(_nested, values))}]"
+    return str(values) if isinstance(values, np.number | np.bool_) else item_text(np.asarray(values).item())
 
 
 def _data(value: Variable) -> Tensor:

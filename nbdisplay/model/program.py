@@ -101,6 +101,8 @@ class Operator(Code):
     """Whether the slots are in call order, so that their names go without saying."""
     declares: bool = False
     """Whether it only introduces an input or a parameter."""
+    original: Operator | None = None
+    """The op as its framework spells it, if it has been rewritten to read as the user's call."""
 
     def reads(self) -> list[Variable]:
         found: list[Variable] = []

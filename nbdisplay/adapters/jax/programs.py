@@ -26,10 +26,11 @@ from ...model.program import (
 )
 from ...model.tensor import Tensor
 from .. import Adapter
+from ..debug_calls import as_written
 from ..name_scopes import scope_by_parameters
 from ..numpy import read_array as read_numpy_array
 from ..spelling import Names, spelled
-from .provenance import Origins, scope_by_function, settle_phases
+from .provenance import origin_of, place_of, scope_by_function, settle_phases
 from .tensors import read_array
 
 _PLAIN = frozenset({bool, int, float, str, type(None)})
@@ -73,16 +74,19 @@ class Reader:
         if not self.program.name.isidentifier():
             self.program.name = "Program"
         self._bodies: dict[tuple[Any, ...], Body] = {}
-        self._origins = Origins()
+        # The ops of a loop or a layer share their tracebacks and name stacks.
+        self._origins, self._places = cache(origin_of), cache(place_of)
         self._names = Names()
         self._types: dict[int, tuple[Any, str | None, str]] = {}
         self._converted: dict[int, Any] = {}
+        self._settings: dict[tuple[Any, ...], Operator] = {}
         self._count = 0
         # No recursion: jaxprs may nest deeper than Python's stack.
         self._pending: deque[tuple[Body, Sequence[Any], Operator | None]] = deque()
         self._nest(source, None, None, "")
         while self._pending:
             self._fill(*self._pending.popleft())
+        as_written(self.program)
 
     def body(self, source: Any) -> Body:
         """The reading of the Jaxpr or ClosedJaxpr that was given, or of one in an equation's parameters."""
@@ -98,7 +102,7 @@ class Reader:
         return self._bodies[key].block
 
     def _fill(self, body: Body, consts: Sequence[Any], owner: Operator | None) -> None:
-        jaxpr, block, variables = body
+        jaxpr, block, _ = body
         names = () if owner else jaxpr.debug_info.arg_names or ()
         for position, var in enumerate(jaxpr.invars):
             name = _KEY.sub(r".\1", names[position] or "") if len(names) == len(jaxpr.invars) else ""
@@ -109,29 +113,49 @@ class Reader:
             value.persistable = value.is_constant = True
             value.data = _tensor(consts[position]) if consts else None
 
-        declare, frames, place = self._declare, self._origins.frames, self._origins.place
-        for eqn in jaxpr.eqns:
-            operands = [variables[v] if type(v) is core.Var else self._atom(v, body) for v in eqn.invars]
-            made = [None if type(var) is core.DropVar else declare(var, body) for var in eqn.outvars]
-            callstack, source = frames(eqn.source_info.traceback)
-            scope, phase = place(eqn.source_info.name_stack.stack)
-            op = Operator(
-                eqn.primitive.name, {POSITIONAL: operands}, {POSITIONAL: made}, {}, scope, source, callstack,
-                (), "", phase, _NONE, True,
-            )  # fmt: skip
-            if eqn.params:
-                self._read_params(eqn.params, op, block)
-            block.ops.append(op)
+        self._read_equations(body)
         block.results = [self._atom(var, body) for var in jaxpr.outvars]
 
         settle_phases(block.ops)
         if not any(op.scope for op in block.ops) and not (owner and owner.scope):
             scope_by_function(block.ops)
             if not owner and any(value.is_parameter for value in block.args):
-                scope_by_parameters(block.ops)
-        if owner and owner.scope:
+                scope_by_parameters(block.ops, skipped=1)
+        if owner:
             for op in block.ops:
-                op.scope = f"{owner.scope}.{op.scope}" if op.scope else owner.scope
+                # The ops of JAX's own functions have no frame of the user's but that of their call.
+                op.source = op.source or owner.source
+                op.scope = ".".join(filter(None, (owner.scope, op.scope)))
+
+    def _read_equations(self, body: Body) -> None:
+        """The speed of a long jaxpr depends on this loop, so it looks up what it can."""
+        jaxpr, block, variables = body
+        declare, origins, places, settings = self._declare, self._origins, self._places, self._settings
+        for eqn in jaxpr.eqns:
+            operands = []
+            for var in eqn.invars:
+                operands.append(variables[var] if type(var) is core.Var else self._atom(var, body))
+            made = []
+            for var in eqn.outvars:
+                made.append(None if type(var) is core.DropVar else declare(var, body))
+            callstack, source = origins(eqn.source_info.traceback)
+            scope, phase = places(eqn.source_info.name_stack.stack)
+            op = Operator(
+                eqn.primitive.name, {POSITIONAL: operands}, {POSITIONAL: made}, {}, scope, source, callstack,
+                (), "", phase, _NONE, True,
+            )  # fmt: skip
+            block.ops.append(op)
+            if not eqn.params:
+                continue
+            key = (op.type, id(var.aval) if made else None, *eqn.params.items())
+            try:
+                like = settings.setdefault(key, op)
+            except TypeError:  # A parameter that has no hash.
+                like = op
+            if like is op or like.blocks:
+                self._read_params(eqn.params, op, block)
+            else:
+                op.attrs, op.bookkeeping = like.attrs.copy(), like.bookkeeping
 
     def _declare(self, var: Any, body: Body, name: str = "") -> Variable:
         if not name:
@@ -139,16 +163,16 @@ class Reader:
             self._count += 1
         aval = var.aval
         kind = self._types.get(id(aval)) or self._types.setdefault(id(aval), _type_of(aval))
-        variable = body.variables[var] = body.block.vars[name] = Variable(name, *kind)
+        variable = body.variables[var] = body.block.vars[name] = Variable(name, kind[0], kind[1], kind[2])
         return variable
 
     def _atom(self, atom: Any, body: Body) -> Any:
-        if not isinstance(atom, core.Literal):
+        if type(atom) is not core.Literal:
             return body.variables[atom]
         dtype = _dtype_name(atom.aval.dtype)
         if atom.aval.shape or dtype.startswith(("key", "float0")):
             return _tensor(atom.val)
-        number = np.asarray(atom.val).item()
+        number = (atom.val if isinstance(atom.val, np.ndarray) else np.asarray(atom.val)).item()
         return Literal(Float32(number) if dtype == "float32" else number, dtype)
 
     def _read_params(self, params: dict[str, Any], op: Operator, block: Block) -> None:

@@ -8,41 +8,30 @@ from ...model.source import Frame
 from ..frames import is_user_file
 from ..name_scopes import shared_start
 
-Origin = tuple[Sequence[Frame], Frame | None]
+
+def origin_of(traceback: Any) -> tuple[Sequence[Frame], Frame | None]:
+    """The user's frames, outermost first, and the innermost of them."""
+    frames = [
+        Frame(code.co_filename, traceback.code_addr2line(code, at), code.co_name)
+        for code, at in (zip(*traceback.raw_frames()) if traceback else ())
+        if is_user_file(code.co_filename)
+    ]
+    return tuple(reversed(frames)), frames[0] if frames else None
 
 
-class Origins:
-    """Resolves each distinct traceback and name stack once: the ops of a loop or a layer share theirs."""
-
-    def __init__(self) -> None:
-        self._tracebacks: dict[Any, Origin] = {None: ((), None)}
-        self._stacks: dict[tuple[Any, ...], tuple[str, str]] = {}
-
-    def frames(self, traceback: Any) -> Origin:
-        """The user's frames, outermost first, and the innermost of them."""
-        found = self._tracebacks.get(traceback)
-        if found is None:
-            frames = [
-                Frame(code.co_filename, traceback.code_addr2line(code, at), code.co_name)
-                for code, at in zip(*traceback.raw_frames())
-                if is_user_file(code.co_filename)
-            ]
-            found = self._tracebacks[traceback] = tuple(reversed(frames)), frames[0] if frames else None
-        return found
-
-    def place(self, stack: tuple[Any, ...]) -> tuple[str, str]:
-        """The scope and the phase in a name stack, such as `transpose(jvp(block))/attn`."""
-        found = self._stacks.get(stack)
-        if found is None:
-            scopes = [each.name.replace("/", ".") for each in stack if type(each).__name__ == "Scope"]
-            transforms = {each.name for each in stack if type(each).__name__ == "Transform"}
-            phase = "backward" if "transpose" in transforms else "forward" if "jvp" in transforms else ""
-            found = self._stacks[stack] = ".".join(scopes), phase
-        return found
+def place_of(stack: tuple[Any, ...]) -> tuple[str, str]:
+    """The scope and the phase in a name stack, such as `transpose(jvp(block))/attn`."""
+    scopes = [each.name.replace("/", ".") for each in stack if type(each).__name__ == "Scope"]
+    transforms = {each.name for each in stack if type(each).__name__ == "Transform"}
+    return ".".join(
+        scopes
+    ), "backward" if "transpose" in transforms else "forward" if "jvp" in transforms else ""
 
 
 def settle_phases(ops: Sequence[Operator]) -> None:
     """Only a gradient has phases. What follows its last transposed op is the update."""
+    if not {op.phase for op in ops} - {""}:
+        return
     backward = [position for position, op in enumerate(ops) if op.phase == "backward"]
     phase = "forward" if backward else ""
     for position, op in enumerate(ops):

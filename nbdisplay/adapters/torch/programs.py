@@ -16,6 +16,7 @@ from torch.fx import Graph, GraphModule, Node
 from ...model.program import POSITIONAL, TENSOR, Block, Operator, Program, Variable, Verbatim, variables_in
 from ...model.tensor import Tensor
 from .. import Adapter
+from ..debug_calls import as_written
 from ..spelling import Names, spelled
 from .provenance import Scopes, read_stack_trace
 from .tensors import dtype_name, read_tensor
@@ -47,6 +48,7 @@ class Reader:
         self._names = Names()
         self._state: dict[str, Variable] = {}
         self._tensors: dict[int, tuple[Any, Tensor]] = {}
+        self._targets: dict[int, tuple[str, str]] = {}
         self._subgraphs: dict[Node, Any] = {}
         self._owner = (
             exported.graph_module if exported else graph.owning_module if source is graph else source
@@ -59,6 +61,7 @@ class Reader:
             self._fill(*self._pending.popleft())
         own_name = "Graph" if self._owner is None else "Program" if exported else type(self._owner).__name__
         self.program.name = self._root.scope_classes.get("") or own_name
+        as_written(self.program)
 
     def _declare_lifted(self, exported: Any) -> None:
         """An exported program takes its weights as arguments, under made-up names."""
@@ -118,15 +121,17 @@ class Reader:
                     self._read_subgraphs(op, block, node, prefix)
 
     def _operator(self, node: Any, block: Block, outer_scope: str) -> Operator:
-        meta, variables = node.meta, self.variables
-        operands = [
-            variables[each] if type(each) is Node and each in variables else self._operand(each)
-            for each in node.args
-        ]
-        example = _example(meta)
-        gives_nothing = example is None or (example is _ABSENT and _returns_nothing(node.target))
+        meta, variables, target = node.meta, self.variables, node.target
+        operands = []
+        for each in node.args:
+            operands.append((type(each) is Node and variables.get(each)) or self._operand(each))
+        example = meta["val"] if "val" in meta else _example(meta)
+        gives_nothing = example is None or (example is _ABSENT and _returns_nothing(target))
         made: list[Any] = [] if gives_nothing and not node.users else [self._declare(node, example, block)]
-        kind, label = _target_names(node.target)
+        # By identity, since an op's own hash is slow.
+        kind, label = self._targets.get(id(target)) or self._targets.setdefault(
+            id(target), _target_names(target)
+        )
         stack, trace = meta.get("nn_module_stack"), meta.get("stack_trace")
         scope = (self._scopes.read(stack) if stack else "") or outer_scope
         callstack, source = read_stack_trace(trace) if trace else ((), None)
@@ -165,7 +170,8 @@ class Reader:
 
     def _read_module(self, op: Operator, block: Block, module: Any, path: str) -> None:
         """The call of a module that was not traced through shows its weights and its settings."""
-        op.scope = op.scope or path
+        # The guards of an exported module carry the scope of the op after them.
+        op.scope = path if path == "_guards_fn" else op.scope or path
         if module is None:
             return
         op.type, op.label = f"{type(module).__module__}.{type(module).__name__}", type(module).__name__
@@ -245,7 +251,6 @@ def _attribute(owner: Any, path: str) -> Any:
     return reduce(lambda held, name: getattr(held, name, None), path.split("."), owner)
 
 
-@lru_cache(4096)
 def _operator_names(target: Any) -> tuple[str, str]:
     if isinstance(target, torch._ops.HigherOrderOperator):
         return f"higher_order.{target.name()}", target.name()
@@ -272,7 +277,11 @@ def _settings(module: Any, training: bool) -> list[tuple[str, Any, bool]]:
     found = []
     for name, value in vars(module).items():
         parts = value if type(value) in (tuple, list) else [value]
-        if not name.startswith("_") and all(type(part) in _PLAIN or callable(part) for part in parts):
+        if (
+            name != "forward"
+            and not name.startswith("_")
+            and all(type(part) in _PLAIN or callable(part) for part in parts)
+        ):
             is_usual = all(part == defaults[name] for part in parts) if name in defaults else is_stock
             found.append((name, value, is_usual))
     return found

@@ -9,8 +9,9 @@ from ...model.source import Frame, parse_traceback
 from ..frames import user_frame
 
 # Dynamo spells `h.0` as `L['self']._modules['h'][0]`, and a slice of a ModuleList leaves its mark.
-_ROOT = re.compile(r"^(L\['self'\]|L__self__|self)(?=$|[.\[_])_?")
+_ROOT = re.compile(r"^(L\['(self|fn)'\]|L__self___?|[LG](?=\['))")
 _NOISE = re.compile(r"\b_modules\b|slice\(.*?\)")
+_FILLER = "_empty_nn_module_stack_from_metadata_hook"
 _SEPARATORS = re.compile(r"[.\[\]']+")
 
 
@@ -26,20 +27,22 @@ class Scopes:
         if scope is None:
             scope = caller = ""
             for spelling, cls in key:
-                path = dotted(spelling)
+                path = caller if spelling == _FILLER else dotted(spelling)
                 if path != caller:
                     is_child = not caller or path.startswith(f"{caller}.")
                     step = path[len(caller) :].lstrip(".") if is_child else path.rpartition(".")[2]
                     scope, caller = ".".join(filter(None, (scope, step))), path
-                self._classes.setdefault(scope, getattr(cls, "__name__", None) or str(cls).rpartition(".")[2])
+                if spelling != _FILLER:
+                    self._classes.setdefault(
+                        scope, getattr(cls, "__name__", None) or str(cls).rpartition(".")[2]
+                    )
             self._known[key] = scope
         return scope
 
 
 @lru_cache(4096)
 def dotted(path: str) -> str:
-    if path.startswith("L") or "[" in path:
-        path = _ROOT.sub("", path)
+    path = _ROOT.sub("", path)
     return ".".join(filter(None, _SEPARATORS.split(_NOISE.sub("", path))))
 
 
