@@ -87,6 +87,6 @@ def test_an_image_batch_shows_as_images(channels_first, convert, scale):
 def test_a_large_batch_says_how_much_is_drawn_and_a_bad_one_is_a_heatmap():
     batch = np.random.default_rng(0).random((64, 3, 224, 224), np.float32)
     page = Page(nd.to_html(batch))
-    assert "first 32 of 64 images" in page.text and page.size < 300_000
+    assert "first 16 of 64 images" in page.text and page.size < 300_000
     batch[60, 1, 9, 9] = np.nan
     assert (pictures(batch)[0] == RED).all(-1).any()

@@ -66,6 +66,8 @@ def find(cls: type) -> Match | None:
     for position, base in enumerate(lineage):
         package = _package(base)
         if adapter := registered.get(base) or (package and _adapters(package).get(base)):
+            if not position:
+                return Match(adapter, False)
             known = [*map(_package, lineage)].index(package) if adapter.family else position
             return Match(adapter, has_own_repr(lineage[:known]))
     return None

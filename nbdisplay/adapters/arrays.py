@@ -13,8 +13,8 @@ from ..model.tensor import Array, Index, Piece, Values, boxes
 T = TypeVar("T")
 Decoder = Callable[[Array], Array]
 
-_PIECE_VALUES = 2**17
-_PIECES_PER_BATCH = 256
+_PIECE_BYTES = 2**21
+_PIECES_PER_BATCH = 64
 
 
 def identity_of(array: Array) -> Callable[[], Hashable]:
@@ -67,7 +67,11 @@ class ArrayValues(Values):
             yield piece._replace(origin=tuple(map(sum, zip(origin, piece.origin))))
 
     def _piece_size(self) -> int:
-        return _PIECE_VALUES * 16 if self.array.dtype.kind == "b" else _PIECE_VALUES
+        # Small integers and narrow floats are widened for the work; flags are only counted.
+        dtype = self.array.dtype
+        return _PIECE_BYTES // (
+            1 if dtype.kind == "b" else 4 if dtype.char == "f" else 8 * (1 + (dtype.kind == "c"))
+        )
 
     def _memory_order(self) -> list[int]:
         strides = self.array.strides

@@ -14,7 +14,7 @@ from ..model.tensor import Array, Piece, Values
 BINS = 32
 EXACT_UP_TO = 2**17
 """Larger tensors get a histogram of a sample."""
-_SAMPLE = 2**14
+_SMALLEST_SAMPLE, _LARGEST_SAMPLE = 2**12, 2**14
 _FEW_VALUES = 6
 _DOMINANT_SHARE = 0.2
 _KEPT_EXTREMES = 4096
@@ -24,7 +24,7 @@ def sample_step(size: int) -> int:
     """A stride that shares no factor with the size, so that it cannot fall in step with an axis."""
     if size <= EXACT_UP_TO:
         return 1
-    step = size // _SAMPLE
+    step = size // min(max(size // 1024, _SMALLEST_SAMPLE), _LARGEST_SAMPLE)
     while math.gcd(step, 30 * size) != 1:
         step += 1
     return step

@@ -10,8 +10,8 @@ from ..model.summary import Moments
 from ..model.tensor import Array, Engine
 
 # Short dot products keep float32 error low, and keep BLAS from waking its threads.
-_ROW = 512
-_FEW = 16 * _ROW
+_ROW = 1024
+_FEW = 8 * _ROW
 _ONES = {kind: np.ones((_ROW, 1), kind) for kind in "fd"}
 # Squares of magnitudes in these ranges neither overflow nor vanish.
 _SAFE_FLOAT32 = (1e-10, 1e16)
@@ -23,8 +23,10 @@ def measure(flat: Array, low: Any, high: Any) -> Moments:
     size = flat.size
     if low == high:
         return Moments(size, low, high, low, 0.0, 0.0, size if low == 0 else 0)
-    zeros = int(np.count_nonzero(flat == 0)) if low <= 0 <= high else 0
     magnitude = max(-low, high)
+    if flat.dtype.kind != "f" and flat.itemsize > 4 and magnitude < 2**31:
+        flat = flat.astype(np.int32)  # Processors convert these to floats several at a time.
+    zeros = int(np.count_nonzero(flat == 0)) if low <= 0 <= high else 0
     base: Any = 0
     unit: Any = 1.0
     if flat.dtype.kind != "f":

@@ -1,5 +1,6 @@
 """Scales a tensor down for a picture. Each cell keeps its largest magnitude, so no outlier is lost."""
 
+import functools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
@@ -14,6 +15,7 @@ from .distribution import real_valued
 
 _Patch = tuple[str, Any, Array]
 """Which grid it belongs to, where, and its cells."""
+_SHORT_RUN = 32
 _Reduce = Callable[[Any, int], Any]
 
 
@@ -76,14 +78,21 @@ def _patches(piece: Piece, factors: Index, signed: bool) -> Iterator[_Patch]:
         fold = partial(_fold, origin=piece.origin, factors=factors, axes=axes)
         if piece.mask is not None:
             box = np.where(piece.mask, 0, box)
-            yield from (("seen", *patch) for patch in fold(~piece.mask, reduce=np.maximum.reduce))
-        for where, part in fold(box, reduce=np.maximum.reduce):
+            yield from (("seen", *patch) for patch in fold(~piece.mask, reduce=partial(_along, np.maximum)))
+        for where, part in fold(box, reduce=partial(_along, np.maximum)):
             yield "high", where, part.astype(np.float64)
             if piece.mask is None:
                 yield "seen", where, np.ones(())
         if signed:
-            for where, part in fold(box, reduce=np.minimum.reduce):
+            for where, part in fold(box, reduce=partial(_along, np.minimum)):
                 yield "low", where, -part.astype(np.float64)
+
+
+def _along(ufunc: np.ufunc, box: Array, axis: int) -> Any:
+    if box.shape[axis] > _SHORT_RUN:
+        return ufunc.reduce(box, axis)
+    # NumPy pays for each run that it reduces, so short ones are combined slice by slice.
+    return functools.reduce(ufunc, np.moveaxis(box, axis, 0))
 
 
 def _fold(

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from ..model.summary import NAN, NEGINF, POSINF, Moments, Occurrences, Partial, Summary
-from ..model.tensor import Array, Engine, Piece, Tensor, Values
+from ..model.tensor import Array, Engine, Index, Piece, Tensor, Values
 from . import distribution, moments
 
 AUTO_LIMIT = 2**30
 """The values that one display scans, unless asked for more."""
+
+_STRETCH = 2**15
 
 Progress = Callable[[float], None]
 
@@ -130,7 +132,6 @@ def scan_pieces(pieces: Iterable[Piece], step: int) -> Partial:
         for piece in pieces:
             if part := _measure(piece, step, found):
                 measured.append(part)
-                found.extremes += (part.min, part.max)
     found.moments = moments.merge(measured) if measured else None
     return found
 
@@ -145,14 +146,21 @@ def _measure(piece: Piece, step: int, found: Partial) -> Moments | None:
         return None
     if flat.dtype.kind == "b":
         return moments.of_flags(flat.size, int(np.count_nonzero(flat)))
-    low, high = np.minimum.reduce(flat), np.maximum.reduce(flat)
-    if flat.dtype.kind == "f" and not -np.inf < low <= high < np.inf:
+    ends = _ends(flat)
+    if flat.dtype.kind == "f" and not all([end - end == 0 for end in ends]):
         flat = _set_aside_nonfinite(piece, box, flat, found)
         if not flat.size:
             return None
-        low, high = np.minimum.reduce(flat), np.maximum.reduce(flat)
+        ends = _ends(flat)
+    found.extremes += ends
     found.sample.append(flat[hash(piece.origin) % step :: step].copy())
-    return moments.measure(flat, low.item(), high.item())
+    return moments.measure(flat, min(ends), max(ends))
+
+
+def _ends(flat: Array) -> list[Any]:
+    """The least and the greatest of each stretch, which also tell the histogram of its tails."""
+    starts = np.arange(0, flat.size, _STRETCH)
+    return [*np.minimum.reduceat(flat, starts).tolist(), *np.maximum.reduceat(flat, starts).tolist()]
 
 
 def _measure_on_device(piece: Piece, engine: Engine, step: int, found: Partial) -> Moments | None:
@@ -172,22 +180,34 @@ def _measure_on_device(piece: Piece, engine: Engine, step: int, found: Partial) 
     if not flat.shape[0]:
         return None
     found.sample.append(engine.to_host(flat[hash(piece.origin) % min(step, flat.shape[0]) :: step]))
-    return moments.measure_on_device(flat, engine)
+    measured = moments.measure_on_device(flat, engine)
+    found.extremes += (measured.min, measured.max)
+    return measured
+
+
+def _first_place(piece: Piece, box: Array, test: Callable[[Any], Any], first_in_memory: int) -> Index:
+    if piece.mask is None and box.flags.c_contiguous:
+        return piece.index_of(first_in_memory)
+    return piece.index_of(int((test(box) if piece.mask is None else test(box) & ~piece.mask).argmax()))
 
 
 def _set_aside_nonfinite(piece: Piece, box: Array, flat: Array, found: Partial) -> Array:
     finite = np.isfinite(flat)
-    bad = flat[np.flatnonzero(~finite)]
+    holes = np.flatnonzero(~finite)
+    bad = flat[holes]
     for kind, test in _NONFINITE.items():
-        number = int(np.count_nonzero(test(bad)))
+        hits = test(bad)
+        number = int(np.count_nonzero(hits))
         if not number:
             continue
         known = found.nonfinite.get(kind)
         if known and piece.coords is None and known.first < piece.origin:
             first = known.first
         else:
-            hits = test(box) if piece.mask is None else test(box) & ~piece.mask
-            first = piece.index_of(int(hits.argmax()))
+            first = _first_place(piece, box, test, int(holes[hits.argmax()]))
         _note(found, kind, Occurrences(number, first))
-    kept: Array = flat[finite]
+    # Order does not matter, so the last values fill the holes: far quicker than closing each gap.
+    size = flat.size - holes.size
+    kept = flat[:size].copy()
+    kept[holes[: holes.searchsorted(size)]] = flat[size:][finite[size:]]
     return kept

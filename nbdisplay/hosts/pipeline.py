@@ -20,20 +20,24 @@ T = TypeVar("T")
 
 def view_of(obj: Any, given: Mapping[str, Any], render: Callable[[Document], T]) -> T:
     """What `render` makes of the document of `obj`."""
+    chosen = settings.chosen(given)
     # A large view is many small objects that all stay alive, which the collector would rescan in vain.
     # A scan of any size may run others' code for long, and needs it.
-    pause = gc.isenabled() and settings.chosen(given).get("stats") is not True
+    pause = gc.isenabled() and chosen.get("stats") is not True
     try:
         if pause:
             gc.disable()
-        return render(document_of(obj, given))
+        return render(_document_of(obj, chosen))
     finally:
         if pause:
             gc.enable()
 
 
 def document_of(obj: Any, given: Mapping[str, Any]) -> Document:
-    chosen = settings.chosen(given)
+    return _document_of(obj, settings.chosen(given))
+
+
+def _document_of(obj: Any, chosen: Mapping[str, Any]) -> Document:
     model = read(obj, bounded=not (chosen.get("full") or chosen.get("scope") or chosen.get("stats") is True))
     if inherited := getattr(model, "print_options", None):
         chosen = {**inherited, **chosen}

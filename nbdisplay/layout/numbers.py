@@ -89,7 +89,7 @@ def _floats(flat: Array, options: Options, few: int = FEW) -> list[str]:
 
 def _largest(flat: Array, numbers: list[float]) -> float:
     if len(numbers) <= 64:
-        return max([abs(each) for each in numbers if each - each == 0], default=0.0)
+        return max(map(abs, filter(math.isfinite, numbers)), default=0.0)
     sizes = np.abs(flat)
     largest = float(sizes.max())
     return largest if largest < math.inf else float(sizes.max(where=np.isfinite(sizes), initial=0))

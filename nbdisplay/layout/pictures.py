@@ -39,7 +39,7 @@ _DIVERGING = [
 ]
 _FAINT = 0.12
 _MARK_PIXELS = 7
-_MOST_IMAGES = 32
+_MOST_IMAGES = 16
 _SMALLEST_IMAGE = 16
 _VALUES = Line([(doc.MUTED, "values")])
 
@@ -183,7 +183,7 @@ def _images(values: Values, summary: Summary, channels: int) -> list[Node]:
     count = min(total, _MOST_IMAGES)
     side = 224 if count <= 3 else 88
     height, width = shape[-2:] if channels == -3 else shape[-3:-1]
-    step = max(1, max(height, width) // (2 * side))
+    step = max(1, max(height, width) // side)
     indices = [range(0, height, step), range(0, width, step)]
     indices.insert(0 if channels == -3 else 2, range(min(shape[channels], 3)))
     low, high = summary.min, summary.max
@@ -191,10 +191,14 @@ def _images(values: Values, summary: Summary, channels: int) -> list[Node]:
 
     pictures = []
     for position in range(count):
-        part = values.take([range(position, position + 1), *indices][-len(shape) :]).astype(np.float64)
-        part = np.moveaxis(part.reshape(part.shape[-3:]), channels, -1)
-        shares = (part / 2 - low / 2) / (high / 2 - low / 2 or 1)
-        image = Image.fromarray((shares * 255).round().astype(np.uint8).squeeze())
+        part = values.take([range(position, position + 1), *indices][-len(shape) :])
+        planes = np.moveaxis(part.reshape(part.shape[-3:]), channels, 0)
+        # Halved first, so that no range can overflow.
+        shares = (np.multiply(planes, 0.5, dtype=np.result_type(planes, "f")) - low / 2) / (
+            high / 2 - low / 2
+        )
+        bands = [Image.fromarray(plane) for plane in (shares * 255 + 0.5).astype(np.uint8, order="C")]
+        image = Image.merge("RGB" if bands[1:] else "L", bands)
         zoom = side / max(image.size)
         size = [round(length * (zoom if zoom < 1 else int(zoom))) for length in image.size]
         image = image.resize(

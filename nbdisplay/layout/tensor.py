@@ -36,10 +36,10 @@ _LONGEST_REPR = 20_000
 
 def tensor_document(tensor: Tensor, options: Options, scanner: Scanner) -> Document:
     width = wording.line_width(options)
+    size = tensor.size
     if (line := brief_line(tensor, options, scanner)) is not None:
         # A short vector stays on one line unless the user set a width.
         return Document([Line(line)], options.linewidth, brief=True)
-    size = tensor.size
     summary = scanner.summarize(tensor) if size and size > FEW else None
     nodes: list[Node] = [Line(_header(tensor, summary, scanner))]
     if tensor.grad is not None:
@@ -74,9 +74,12 @@ def tensor_body(
     if not is_readable(tensor, scanner):
         return nodes
     assert tensor.values is not None and tensor.shape is not None
-    is_constant = summary and summary.finite == tensor.size and summary.min == summary.max
-    is_long = (tensor.size or 0) > options.threshold and not options.full
-    if is_constant and is_long and "complex" not in tensor.dtype:
+    is_constant = summary and summary.min == summary.max and summary.finite == tensor.size
+    if (
+        is_constant
+        and (tensor.size or 0) > options.threshold
+        and not (options.full or "complex" in tensor.dtype)
+    ):
         return nodes
     focus = next((each.first for each in summary.nonfinite.values()), None) if summary else None
     shown = values.excerpt(tensor.values, tensor.shape, options, focus)
@@ -101,7 +104,7 @@ def _has_contrast(summary: Summary) -> bool:
 
 def is_readable(tensor: Tensor, scanner: Scanner) -> bool:
     """Whether it has values, and showing some would start no computation that was not asked for."""
-    if tensor.values is None or not tensor.size:
+    if tensor.values is None or 0 in (tensor.shape or ()):
         return False
     return tensor.values.place != "deferred" or scanner.stats is True
 
@@ -157,7 +160,7 @@ def traits(tensor: Tensor) -> list[str]:
     words = [tensor.device, tensor.layout]
     if tensor.stored is not None and tensor.size:
         words.append(f"{tensor.stored:,} stored of {tensor.size:,}")
-    if tensor.values is not None and tensor.values.cost < (tensor.size or 0) and tensor.values.repeated_axes:
+    if tensor.values is not None and tensor.values.repeated_axes and tensor.values.cost < (tensor.size or 0):
         words.append("broadcast")
     if tensor.grad_fn:
         words.append(f"grad_fn={tensor.grad_fn}")
@@ -178,6 +181,6 @@ def _header(tensor: Tensor, summary: Summary | None, scanner: Scanner) -> list[S
     ]
     if summary:
         return spans + statistics.alerts(summary)
-    small = tensor.size is not None and 0 < tensor.size <= FEW and is_readable(tensor, scanner)
+    small = 0 < (tensor.size or 0) <= FEW and is_readable(tensor, scanner)
     reason = "" if small else unread(tensor, scanner)
     return [*spans, (doc.PLAIN, "  "), (doc.BADGE, reason)] if reason else spans

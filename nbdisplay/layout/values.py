@@ -45,6 +45,8 @@ def _axes(shape: Sequence[int], options: Options, focus: Index | None) -> list[A
     cap = cap if options.full else min(cap, _MOST_CELLS)
     if size <= min(options.threshold, cap):
         return [list(range(length)) for length in shape]
+    if focus is None and (2 * edge) ** len(shape) <= cap:
+        return [[*range(edge), None, *range(n - edge, n)] if n > 2 * edge else [*range(n)] for n in shape]
     places: Sequence[int | None] = focus or [None] * len(shape)
     last = len(shape) - 2
     kept = [_edges(length, edge, at, axis >= last) for axis, (length, at) in enumerate(zip(shape, places))]
@@ -94,10 +96,10 @@ def brackets(shown: Excerpt, width: int) -> Preformatted:
         return Preformatted(f"[{_GAP}]")
     if shown.values.dtype.kind in "biufc":
         size = max(map(len, texts))
+        form = f"%{size}s"
     else:
-        size = max(map(columns, texts))
+        size, form = max(map(columns, texts)), "%s"
         texts = [" " * (size - columns(text)) + text for text in texts]
-    form = f"%{size}s" if shown.values.dtype.kind in "biufc" else "%s"
     rank = len(axes)
     # Trailing axes of length 1 stay on the row, or each value would take a paragraph.
     while rank > 1 and shown.shape[rank - 1] == 1:

@@ -29,6 +29,7 @@ def rounded_count(number: int, noun: str) -> str:
     return counted(number, noun)
 
 
+@lru_cache(256)
 def byte_size(nbytes: int) -> str:
     if nbytes < 1024:
         return f"{nbytes} B"

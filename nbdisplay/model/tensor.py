@@ -17,6 +17,7 @@ from .displayable import Displayable
 Array = NDArray[Any]
 Index = tuple[int, ...]
 T = TypeVar("T")
+_WHOLE = frozenset({int})
 
 Absence = Literal[
     "uninitialised",
@@ -141,9 +142,10 @@ class Tensor(Displayable):
 
     @property
     def size(self) -> int | None:
-        if self.shape is None or not all(type(dim) is int for dim in self.shape):
+        if self.shape is None or not _WHOLE.issuperset(map(type, self.shape)):
             return None
-        return int(math.prod(self.shape))
+        size: int = math.prod(self.shape)
+        return size
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         """All of its values. Types that NumPy lacks are widened."""

@@ -7,7 +7,7 @@ The style sheets add colour, and the script adds search.
 import base64
 import re
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from html import escape
 from typing import Any
 
@@ -15,7 +15,20 @@ import jinja2
 from markupsafe import Markup
 
 from .. import document as doc
-from ..document import Document, Fold, Gallery, Indented, Line, Node, Picture, Preformatted, Span, Table
+from ..document import (
+    Bars,
+    Cell,
+    Document,
+    Fold,
+    Gallery,
+    Indented,
+    Line,
+    Node,
+    Picture,
+    Preformatted,
+    Span,
+    Table,
+)
 
 _BADGE = "padding:0 .4em;border-radius:4px;white-space:pre;background:rgba({},.18)"
 _TINTS = {doc.ALERT: "229,72,77", doc.ADDED: "46,160,67", doc.REMOVED: "229,72,77", doc.CHANGED: "210,153,34"}
@@ -53,8 +66,10 @@ def without_script(fragment: str) -> str:
 def _spans(spans: Sequence[Span]) -> str:
     parts = []
     for span in spans:
-        text = escape(doc.span_text(span), quote=False)
-        tags = _TAGS.get(span[0])
+        role, text = span
+        if not text.isprintable() or "<" in text or ">" in text or "&" in text:
+            text = escape(doc.span_text(span), quote=False)
+        tags = _TAGS.get(role)
         parts.append(f"{tags[0]}{text}{tags[1]}" if tags else text)
     return "".join(parts)
 
@@ -63,6 +78,25 @@ def _line(line: Line) -> Markup:
     """The one place where code is escaped and joined: a Jinja loop costs eight times as much."""
     code = _spans(line.spans) or " "
     return Markup(f"{code}{_NOTE}{_spans(line.note)}</span>" if line.note else code)
+
+
+def _row(cells: Sequence[Cell], numeric: bool, is_header: bool) -> Markup:
+    """Cells are as many as spans, so they too are joined here."""
+    style = "padding:0 8px" if numeric else "padding:0 16px 0 0;text-align:left;vertical-align:bottom"
+    parts: list[str] = []
+    for content, tint in cells:
+        inner = _macros().bars(content) if type(content) is Bars else _spans((content,))
+        if is_header or (numeric and not parts):
+            parts.append(f'<th style="{style};font-weight:normal">{inner}</th>')
+        else:
+            parts.append(f'<td style="{style}{_tint(tint)}">{inner}</td>')
+    return Markup("".join(parts))
+
+
+@lru_cache(256)
+def _tint(tint: float) -> str:
+    hue = "66,133,244" if tint > 0 else "240,130,40"
+    return f";background:rgba({hue},{0.45 * abs(tint):.2f})" if tint else ""
 
 
 class _Writer:
@@ -90,7 +124,9 @@ class _Writer:
             return str(macros.preformatted(node.text))
         if isinstance(node, Table):
             self.sheets.add("tables")
-            return str(macros.table(node))
+            return str(
+                macros.table(node, [_row(row, node.numeric, not at) for at, row in enumerate(node.rows)])
+            )
         if isinstance(node, Picture):
             return str(macros.picture(node, base64.b64encode(node.data).decode()))
         assert isinstance(node, Gallery), node
@@ -99,14 +135,11 @@ class _Writer:
 
 @cache
 def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
+    return jinja2.Environment(
         loader=jinja2.PackageLoader("nbdisplay.templates", ""),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.filters["span"] = lambda span: Markup(_spans([span]))
-    environment.tests["bars"] = lambda content: isinstance(content, doc.Bars)
-    return environment
 
 
 @cache
