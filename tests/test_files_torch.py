@@ -112,6 +112,13 @@ def test_an_archive_reads_as_pytorch_loads_it(archive, exported, compression):
         np.testing.assert_array_equal(weights[name], tensor.detach().float().numpy())
 
 
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_results_that_were_unused_gain_no_op(tmp_path):
+    exported = torch.export.export(torch.nn.BatchNorm1d(4), (torch.ones(3, 4),)).run_decompositions()
+    torch.export.save(exported, tmp_path / "a.pt2")
+    assert nd.diff(exported, nd.load(tmp_path / "a.pt2")).equal
+
+
 def test_the_layout_of_older_archives(tmp_path, exported):
     from torch._export.serde.serialize import serialize
 

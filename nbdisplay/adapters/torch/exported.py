@@ -6,6 +6,7 @@ the modules that a call signature names. So sizes and names are checked, and sig
 
 import ast
 import json
+import operator
 import re
 from functools import cache, partial
 from pathlib import Path
@@ -27,6 +28,7 @@ _ARITHMETIC = (
     ast.Expression, ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.Tuple, ast.keyword,
     ast.operator, ast.unaryop, ast.boolop, ast.cmpop, ast.Load,
 )  # fmt: skip
+_UNUSED = re.compile(r"_unused_\d+$")
 _NAMES = ("name", "as_name")
 _NUMBERS = ("as_int", "as_bool", "min_val", "max_val")
 _KEPT_METADATA = ("stack_trace", "nn_module_stack", "torch_fn")
@@ -38,7 +40,13 @@ def deserialize(path: Path, graph: bytes, weights: dict[str, Any], constants: di
     saved["guards_code"], saved["verifiers"] = [], ["TRAINING"]
     saved["graph_module"]["module_call_graph"] = []
     program = serialize._dict_to_dataclass(schema.ExportedProgram, saved)
-    return serialize.ExportedProgramDeserializer().deserialize(program, weights, constants, None)
+    exported = serialize.ExportedProgramDeserializer().deserialize(program, weights, constants, None)
+    # PyTorch adds a `getitem` for each result that the saved program did not use.
+    for module in exported.graph_module.modules():
+        for node in module.graph.find_nodes(op="call_function", target=operator.getitem):
+            if not node.users and _UNUSED.search(node.name):
+                module.graph.erase_node(node)
+    return exported
 
 
 def _checked(path: Path, fields: dict[str, Any]) -> dict[str, Any]:
