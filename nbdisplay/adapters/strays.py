@@ -1,17 +1,17 @@
 """Gives a scope to the ops that an exporter or an optimiser added, which would cut their module in two."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from ..model.program import Operator
 from .name_scopes import shared_start
 
 
-def place_strays(ops: Sequence[Operator], placed: Sequence[bool]) -> None:
+def place_strays(ops: Sequence[Operator], placed: Container[Operator]) -> None:
     """A constant for the next placed op joins it; any other stray joins the scope its neighbours share."""
     before: Operator | None = None
     strays: list[Operator] = []
-    for op, is_placed in zip(ops, placed):
-        if not is_placed:
+    for op in ops:
+        if op not in placed:
             strays.append(op)
             continue
         if strays:

@@ -76,7 +76,7 @@ def settle_scopes(ops: list[Operator], classes: dict[str, str]) -> None:
     _tell_layers_apart([op for op in ops if op not in ordering], classes)
     for op in ordering:
         op.scope = ""
-    place_strays(ops, [op not in ordering for op in ops])
+    place_strays(ops, set(ops) - ordering)
 
 
 def _tell_layers_apart(ops: list[Operator], classes: dict[str, str]) -> None:

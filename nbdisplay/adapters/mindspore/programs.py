@@ -12,6 +12,7 @@ from mindspore.train import mind_ir_pb2
 from ...model.program import POSITIONAL, Block, Operator, Program, Variable, Verbatim
 from ...model.tensor import Tensor
 from .. import Adapter
+from ..debug_calls import as_written
 from ..spelling import Names
 from .constants import TensorReader, read_tensor, read_type, read_value, tensor_type
 from .naming import graph_name, local_name, read_scope, result_name, settle_scopes
@@ -25,7 +26,7 @@ _LARGEST_INLINE = 8
 
 
 def read_model(source: Any, read: TensorReader = read_tensor) -> Program:
-    return _Reader(source, read).program
+    return as_written(_Reader(source, read).program)
 
 
 class _Reader:

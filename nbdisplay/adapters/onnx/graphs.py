@@ -33,7 +33,10 @@ from .skeleton import Skeleton
 from .tensors import TensorReader, dtype_name, read_sparse, read_tensor, text_of
 from .value_types import SPARSE, UNTYPED, ValueType, read_type
 
-_A = onnx.AttributeProto
+# Reading an enum member from its message class is slow.
+_INT, _INTS, _FLOAT, _STRING = map(
+    onnx.AttributeProto.AttributeType.Value, ("INT", "INTS", "FLOAT", "STRING")
+)
 _STANDARD = ("", "ai.onnx")
 _DTYPE_ATTRS = frozenset(
     {"to", "dtype", "output_dtype", "output_datatype", "stash_type", "precision", "softmax_precision"}
@@ -136,17 +139,25 @@ class _Reader:
                     _initialize(variable, tensor)
 
         has_paths = any("." in name for name in block.vars)
-        placed = []
-        find, define, locate = namespace.__getitem__, namespace.define, self._locate
-        for node in source.node:
-            operands = {POSITIONAL: list(map(find, node.input[:]))}
-            op = Operator(node.op_type, operands, {POSITIONAL: list(map(define, node.output[:]))}, {})
+        placed: set[Operator] = set()
+        find, define, functions = namespace.__getitem__, namespace.define, self._functions
+        for node in source.node[:]:
+            operands, results = [*map(find, node.input[:])], [*map(define, node.output[:])]
+            op = Operator(node.op_type, {POSITIONAL: operands}, {POSITIONAL: results}, {})
             op.ordered = True
-            if node.attribute or node.domain or self._functions:
-                self._describe(op, node, block, namespace)
-            placed.append(locate(op, node))
+            if (attributes := node.attribute[:]) or node.domain or functions:
+                self._describe(op, node, attributes, block, namespace)
+            if name := node.name:
+                op.attrs[_NAME], op.bookkeeping = name, _ONLY_NAME
+            if (node.metadata_props or node.doc_string or node.device_configurations) and self._annotate(
+                op, node
+            ):
+                placed.add(op)
+            elif "/" in name:
+                op.scope = scope_in_name(name)
+                placed.add(op)
             block.ops.append(op)
-        if any(placed):
+        if placed:
             place_strays(block.ops, placed)
         elif has_paths:
             scope_by_parameters(block.ops)
@@ -154,7 +165,7 @@ class _Reader:
 
     def _read_types(self, described: Iterable[Any]) -> dict[str, ValueType]:
         known, types = self._types, {}
-        for info in chain.from_iterable(described):
+        for info in chain.from_iterable([infos[:] for infos in described]):
             key = info.type.SerializeToString()
             if (found := known.get(key)) is None:
                 found = known[key] = read_type(info.type, self._symbols)
@@ -168,11 +179,12 @@ class _Reader:
             (each.values.name, read_sparse(each, self._read_tensor)) for each in graph.sparse_initializer
         ]
 
-    def _describe(self, op: Operator, node: Any, block: Block, names: Namespace) -> None:
+    def _describe(
+        self, op: Operator, node: Any, attributes: list[Any], block: Block, names: Namespace
+    ) -> None:
         attrs, domain = op.attrs, node.domain
         function = self._functions.get(call_key(node)) if self._functions else None
         bodies = len(self._found)
-        attributes = node.attribute[:]
         if op.type == "If":
             attributes.sort(key=lambda attribute: attribute.name != "then_branch")
         for attribute in attributes if function is None else [*attributes, *function.attribute_proto]:
@@ -205,16 +217,16 @@ class _Reader:
         if source.ref_attr_name:
             return Verbatim(f"@{source.ref_attr_name}")
         kind = source.type
-        if kind == _A.INT:
+        if kind == _INT:
             return source.i
-        if kind == _A.INTS:
+        if kind == _INTS:
             return source.ints[:]
-        if kind == _A.FLOAT:
+        if kind == _FLOAT:
             return Float32(source.f)
         # The first IR version left the type out, so go by the field that is set.
         fields = [(field.name, value) for field, value in source.ListFields() if field.name not in _ABOUT]
         if not fields:
-            return "" if kind == _A.STRING else []
+            return "" if kind == _STRING else []
         [(field, value), *_] = fields
         label = _LABELS.get(source.name, source.name)
         if field in _LISTS:
@@ -233,26 +245,18 @@ class _Reader:
             return _type_code(read_type(value))
         return Float32(value) if kind is float else text_of(value) if kind is bytes else value
 
-    def _locate(self, op: Operator, node: Any) -> bool:
-        """Note where the op came from. Returns whether that gave its scope."""
-        name, placed = node.name, False
-        if name:
-            op.attrs[_NAME], op.bookkeeping = name, _ONLY_NAME
-        if node.metadata_props or node.doc_string or node.device_configurations:
-            notes = {entry.key: entry.value for entry in node.metadata_props}
-            placed = self._provenance.read_metadata(op, notes)
-            if node.doc_string and not self._provenance.read_stack(op, node.doc_string):
-                notes["doc_string"] = node.doc_string
-            if node.device_configurations:
-                notes["devices"] = [
-                    Verbatim(" ".join(str(each).split())) for each in node.device_configurations
-                ]
-            notes = {f"node.{key}": value for key, value in notes.items()}
-            op.attrs |= notes
-            op.bookkeeping = _bookkeeping(*notes)
-        if not placed and "/" in name:
-            op.scope, placed = scope_in_name(name), True
-        return placed
+    def _annotate(self, op: Operator, node: Any) -> bool:
+        """Read a node's notes. Returns whether they gave its scope."""
+        notes = {entry.key: entry.value for entry in node.metadata_props}
+        has_scope = self._provenance.read_metadata(op, notes)
+        if node.doc_string and not self._provenance.read_stack(op, node.doc_string):
+            notes["doc_string"] = node.doc_string
+        if node.device_configurations:
+            notes["devices"] = [Verbatim(" ".join(str(each).split())) for each in node.device_configurations]
+        notes = {f"node.{key}": value for key, value in notes.items()}
+        op.attrs |= notes
+        op.bookkeeping = _ONLY_NAME.union(notes)
+        return has_scope
 
 
 def _initialize(variable: Variable, tensor: Tensor) -> None:
@@ -287,7 +291,3 @@ def _dtype_code(number: int) -> Enumerated:
     code = Enumerated(number)
     code.name = dtype_name(number)
     return code
-
-
-def _bookkeeping(*notes: str) -> frozenset[str]:
-    return _ONLY_NAME.union(notes)

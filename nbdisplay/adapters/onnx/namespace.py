@@ -25,8 +25,9 @@ class Namespace(dict[str, Variable | None]):
         if not name or name in self._early:
             self._early.discard(name)
             return self[name]
-        variable = self[name] = Variable(self._claim(name), *self._types.get(name, UNTYPED))
-        self._vars[variable.name] = variable
+        shape, dtype, kind = self._types.get(name, UNTYPED)
+        own = self._claim(name)
+        variable = self[name] = self._vars[own] = Variable(own, shape, dtype, kind)
         return variable
 
     def __missing__(self, name: str) -> Variable | None:

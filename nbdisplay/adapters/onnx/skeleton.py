@@ -69,7 +69,7 @@ class Skeleton:
 
     def _copy_nodes(self, nodes: Any, target: Any) -> None:
         run: list[Any] = []
-        for node in nodes:
+        for node in nodes[:]:
             if _may_hold_tensors(node.op_type) and any(each.type in _HEAVY for each in node.attribute):
                 target.extend(run)
                 run.clear()
