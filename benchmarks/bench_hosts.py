@@ -30,7 +30,7 @@ PAINT = """html => new Promise(done => {
 CELLS = {
     "a short vector": "np.arange(5)",
     "1,000 × 1,000 floats": "np.random.default_rng(0).normal(size=(1000, 1000))",
-    "a dict of 100 matrices": "{f'h.{i}.w': np.random.default_rng(i).normal(size=(99, 99)) for i in range(100)}",
+    "a dict of 100 matrices": "dict(enumerate(np.random.default_rng(0).normal(size=(100, 99, 99))))",
 }
 
 

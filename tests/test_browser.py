@@ -68,7 +68,7 @@ LOWEST_CONTRAST = """() => {
   const behind = box =>
     box ? over(parse(getComputedStyle(box).backgroundColor), behind(box.parentElement)) : [255, 255, 255];
   const light = rgb =>
-    rgb.reduce((sum, part, at) => sum + [.2126, .7152, .0722][at] * ((part / 255 + .055) / 1.055) ** 2.4, .05);
+    rgb.reduce((sum, part, at) => sum + [.2126, .7152, .0722][at] * ((part + 14) / 269) ** 2.4, .05);
   const shown = [...document.querySelectorAll(".nbd :is(span, b, td, th, summary)")]
     .filter(each => /\\w/.test(each.innerText));
   return Math.min(...shown.map(each => {

@@ -40,7 +40,7 @@ class ArrayValues(Values):
         self.decode = decode or _decoder(array.dtype)
         self.mask = mask
         self.numeric = self.decode is not None or array.dtype.kind in "biufc"
-        self.cost = array.size
+        self.cost, self.strides = array.size, array.strides
         if 0 in array.strides and array.size and mask is None:
             self.repeated_axes = tuple(axis for axis, stride in enumerate(array.strides) if stride == 0)
             self.cost //= math.prod([array.shape[axis] for axis in self.repeated_axes])

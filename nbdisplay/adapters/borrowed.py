@@ -47,6 +47,7 @@ class BorrowedValues(Values):
         self.address = locate(owner)
         self._array = self._open()
         self.cost, self.repeated_axes = self._array.cost, self._array.repeated_axes
+        self.strides = self._array.strides
 
     def _open(self) -> ArrayValues:
         assert self.address is not None

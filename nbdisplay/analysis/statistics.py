@@ -147,7 +147,7 @@ def _measure(piece: Piece, step: int, found: Partial) -> Moments | None:
     if flat.dtype.kind == "b":
         return moments.of_flags(flat.size, int(np.count_nonzero(flat)))
     ends = _ends(flat)
-    if flat.dtype.kind == "f" and not all([end - end == 0 for end in ends]):
+    if flat.dtype.kind == "f" and any(end - end for end in ends):
         flat = _set_aside_nonfinite(piece, box, flat, found)
         if not flat.size:
             return None

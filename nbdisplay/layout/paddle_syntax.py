@@ -18,6 +18,7 @@ from .constants import constant_text
 T = TypeVar("T")
 
 _SHAPED = ("DENSE_TENSOR", "LOD_TENSOR", "SELECTED_ROWS")
+_PLAIN = frozenset({bool, int, str})
 _LONGEST_LIST = 200
 _LONGEST_ATTRIBUTES = 20_000
 
@@ -69,6 +70,7 @@ def variable_line(value: Variable) -> Line:
 
 
 def op_line(op: Operator, options: Options) -> Line:
+    op = op.original or op
     attributes = _attributes(op, options.skip_op_callstack)
     spans: list[Span] = [(doc.PLAIN, f"{_slots(op.outputs, 'Out')} = ")] if op.outputs else []
     spans += (
@@ -106,7 +108,9 @@ def _attributes(op: Operator, skip_op_callstack: bool) -> str:
         ]
     names = sorted(attrs)
     parts = [
-        f"{name} = {_value(attrs[name])}" for name in names if name != "op_callstack" or not skip_op_callstack
+        f"{name} = {value if type(value := attrs[name]) in _PLAIN else _value(value)}"
+        for name in names
+        if name != "op_callstack" or not skip_op_callstack
     ]
     if skip_op_callstack and names[-1:] == ["op_callstack"] and parts:
         parts.append("")

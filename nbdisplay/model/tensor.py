@@ -101,6 +101,10 @@ class Values(ABC):
     """Broadcast axes: a scan reads only their first index."""
     implicit_zeros: int = 0
     """The zeros of a sparse tensor, which a scan does not read."""
+    chunks: Sequence[int] = ()
+    """For a store: the shape of the boxes that it can only read whole."""
+    strides: Sequence[int] = ()
+    """The bytes between neighbours along each axis, if the values are addressed in place."""
 
     @abstractmethod
     def take(self, indices: Sequence[Sequence[int]]) -> Array:

@@ -31,7 +31,7 @@ class DaskValues(Values):
 
     def __init__(self, source: Any) -> None:
         self.source = source
-        self.cost = math.prod(source.shape)
+        self.cost, self.chunks = math.prod(source.shape), source.chunksize
         self.numeric = ArrayValues(np.empty(0, source.dtype)).numeric
 
     def take(self, indices: Sequence[Sequence[int]]) -> Array:

@@ -7,6 +7,7 @@ from typing import Any
 from paddle.base import core
 
 from ...model.program import Block, Enumerated, Float32, Operator, Program, Variable, Verbatim, blocks_among
+from ..debug_calls import as_written
 from .common import CallStacks, dims, dtype_name
 
 _BOOKKEEPING = frozenset({
@@ -18,14 +19,14 @@ _DTYPE_ATTRS = ("dtype", "in_dtype", "out_dtype")
 _SHAPED = ("DENSE_TENSOR", "LOD_TENSOR", "SELECTED_ROWS", "DENSE_TENSOR_ARRAY", "LOD_TENSOR_ARRAY")
 _BACKWARD, _OPTIMIZE, _SCHEDULE = 0x1, 0x2, 0x10
 _AUTO_PARALLEL = "paddle.distributed.auto_parallel.static.dist_context"
-_PLAIN = frozenset({bool, int, str})
+_PLAIN = frozenset({bool, int, str, list})
 
 
 def read_program(source: Any) -> Program:
     reader = _Reader(source)
     for block in source.blocks:
         reader.fill(block)
-    return reader.program
+    return as_written(reader.program, keep_originals=True)
 
 
 def read_block(source: Any) -> Block:
@@ -42,15 +43,20 @@ def read_operator(source: Any) -> Operator:
 
 
 def read_variable(source: Any) -> Variable:
+    return _variable(source, _placements())
+
+
+def _variable(source: Any, placements: Any) -> Variable:
     desc = source.desc
-    variable = Variable(desc.name(), type=_type_name(desc.type()), persistable=desc.persistable())
-    if variable.type in _SHAPED:
+    kind = _type_name(desc.type())
+    variable = Variable(desc.name(), None, None, kind, desc.persistable())
+    if kind in _SHAPED:
         variable.shape, variable.dtype = dims(desc.shape()), dtype_name(desc.dtype())
         variable.stop_gradient = desc.stop_gradient()
     if desc.is_parameter():
         variable.is_parameter, variable.trainable = True, getattr(source, "trainable", True)
-    if (placement := _placement("get_dist_tensor_for_program", source)) is not None:
-        variable.attrs = {"dist_attr": placement}
+    if placements and (placement := placements.get_dist_tensor_for_program(source)) is not None:
+        variable.attrs = {"dist_attr": Verbatim(placement)}
     return variable
 
 
@@ -59,12 +65,12 @@ def _type_name(var_type: Any) -> str:
     return str(var_type).rpartition(".")[2]
 
 
-def _placement(getter: str, source: Any) -> Verbatim | None:
-    """What auto-parallel recorded about a variable or an op."""
+def _placements() -> Any:
+    """What auto-parallel recorded about variables and ops, if anything."""
     if _AUTO_PARALLEL not in sys.modules:
         return None
-    found = getattr(sys.modules[_AUTO_PARALLEL].get_default_distributed_context(), getter)(source)
-    return None if found is None else Verbatim(found)
+    context = sys.modules[_AUTO_PARALLEL].get_default_distributed_context()
+    return context if context._dist_tensors_for_program or context._dist_ops_for_program else None
 
 
 class _Reader:
@@ -72,6 +78,7 @@ class _Reader:
         self.sources = source.blocks
         self.program = Program(format="paddle")
         self.stacks = CallStacks()
+        self.placements = _placements()
         self.variables: list[dict[str, Variable]] = [{} for _ in self.sources]
         blocks = self.program.blocks
         blocks += [Block(idx) for idx in range(1, len(self.sources))]
@@ -83,7 +90,11 @@ class _Reader:
 
     def fill(self, source: Any) -> None:
         block = self.program.blocks[source.idx]
-        block.vars = {name: self.variable(name, block) for name in source.vars}
+        known = self.variables[block.idx]
+        block.vars = {
+            name: known.get(name) or _variable(each, self.placements) for name, each in source.vars.items()
+        }
+        known.update(block.vars)
         block.ops = [self.operator(op, block) for op in source.ops]
 
     def variable(self, name: str, block: Block) -> Variable:
@@ -103,21 +114,28 @@ class _Reader:
             seen.add(idx)
             if (source := self.sources[idx].vars.get(name)) is not None:
                 known = self.variables[idx]
-                return known.get(name) or known.setdefault(name, read_variable(source))
+                return known.get(name) or known.setdefault(name, _variable(source, self.placements))
             block = self.program.blocks[idx]
             pending += (block.parent_idx, block.forward_idx)
         return None
 
     def operator(self, source: Any, block: Block) -> Operator:
         desc = source.desc
-        variable = self.variable
-        inputs = {slot: [variable(name, block) for name in names] for slot, names in desc.inputs().items()}
-        outputs: dict[str, Any] = {
-            slot: [variable(name, block) for name in names] for slot, names in desc.outputs().items()
-        }
-        attrs = {name: self._attribute(desc, name, block) for name in sorted(desc.attr_names(True))}
-        op = Operator(desc.type(), inputs, outputs, attrs, bookkeeping=_BOOKKEEPING)
-        op.blocks = blocks_among(attrs.values())
+        inputs, outputs = desc.inputs(), desc.outputs()
+        attrs: dict[str, Any] = {}
+        known = self.variables[block.idx]
+        for names in (*inputs.values(), *outputs.values()):
+            for at, name in enumerate(names):
+                names[at] = known.get(name) or self.variable(name, block)
+        op = Operator(desc.type(), inputs, outputs, attrs)
+        op.bookkeeping = _BOOKKEEPING
+        for name in sorted(desc.attr_names(True)):
+            value = attrs[name] = desc.attr(name, True)
+            if type(value[0] if type(value) is list and value else value) not in _PLAIN:
+                attrs[name] = self._attribute(desc, name, value, block)
+                op.blocks = [*op.blocks, *blocks_among([attrs[name]])]
+            elif name in _DTYPE_ATTRS and type(value) is int and value >= 0:
+                attrs[name] = _dtype_code(value)
         op.scope = attrs.get("op_namescope", "").strip("/").replace("/", ".")
         role = attrs.get("op_role", 0)
         op.phase = (
@@ -128,18 +146,11 @@ class _Reader:
             op.scope = ""
         if "op_callstack" in attrs:
             attrs["op_callstack"], op.callstack, op.source = self.stacks.read(attrs["op_callstack"])
-        for name in _DTYPE_ATTRS:
-            if type(attrs.get(name)) is int and attrs[name] >= 0:
-                attrs[name] = _dtype_code(attrs[name])
-        if (placement := _placement("get_dist_op_for_program", source)) is not None:
-            attrs["dist_attr"] = placement
+        if self.placements and (placement := self.placements.get_dist_op_for_program(source)) is not None:
+            attrs["dist_attr"] = Verbatim(placement)
         return op
 
-    def _attribute(self, desc: Any, name: str, block: Block) -> Any:
-        value = desc.attr(name, True)
-        kind = type(value[0] if type(value) is list and value else value)
-        if kind in _PLAIN or kind is list:
-            return value
+    def _attribute(self, desc: Any, name: str, value: Any, block: Block) -> Any:
         stored = desc.attr_type(name, True)
         if stored == core.AttrType.FLOAT:
             return Float32(value)
@@ -153,7 +164,7 @@ class _Reader:
             return self.variable(value.name(), block)
         if stored == core.AttrType.VARS:
             return [self.variable(each.name(), block) for each in value]
-        return value if kind is float else Verbatim(value)
+        return value if stored in (core.AttrType.FLOAT64, core.AttrType.FLOAT64S) else Verbatim(value)
 
 
 @cache

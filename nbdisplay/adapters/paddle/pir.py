@@ -10,18 +10,22 @@ from typing import Any
 
 import paddle
 
+from ...model.debug import ATTRIBUTE
 from ...model.program import POSITIONAL, Block, Float32, Operator, Program, Variable, Verbatim
+from ..debug_calls import as_written
 from .common import CallStacks, dims, dtype_name
 
-_BOOKKEEPING = frozenset({
-    "stop_gradient", "struct_name", "place", "persistable", "trainable", "is_parameter", "is_distributed",
-    "need_clip", "op_role", "chunk_id", "origin_id", "op_dist_attr", "is_inplace", "force_backend",
-})  # fmt: skip
 _NAMED_BY = {"builtin.parameter": "parameter_name", "pd_op.data": "name", "pd_op.feed": "name"}
 _UPDATE = re.compile(
     r"pd_op\.(merged_)?(sgd|momentum|adam|adamw|adamax|adagrad|adadelta|rmsprop|rprop|lamb|asgd|nadam|radam)_$"
 )
 _PLAIN = frozenset({bool, int, str})
+_FLAG_LISTS = frozenset(
+    {"stop_gradient", "persistable", "trainable", "is_parameter", "is_distributed", "need_clip"}
+)
+_BOOKKEEPING = _FLAG_LISTS | {
+    "struct_name", "place", "op_role", "chunk_id", "origin_id", "op_dist_attr", "is_inplace", "force_backend",
+}  # fmt: skip
 
 
 def read_program(source: Any) -> Program:
@@ -62,28 +66,34 @@ class _Reader:
         self.variables: dict[Any, Variable] = {}
         self.operators: dict[int, Operator] = {}
         self._stacks = CallStacks()
-        self._types: dict[str, Variable] = {}
+        self._types: dict[str, Variable | None] = {}
         self._slots: dict[str, Sequence[str]] = {}
         self._names: set[str] = set()
         self._results = self._arguments = 0
         self._fill(self.program.blocks[0], source.global_block())
         _assign_phases(self.program.blocks[0].ops)
+        as_written(self.program)
 
     def _fill(self, block: Block, source: Any) -> None:
         for value in source.args():
-            block.args.append(self._declare(f"%arg_{self._arguments}", value, block))
-            block.args[-1].stop_gradient = value.stop_gradient
+            if argument := self._declare(f"%arg_{self._arguments}", value, block):
+                argument.stop_gradient = value.stop_gradient
+                block.args.append(argument)
             self._arguments += 1
-        block.args += [
-            self._declare(self._unique(name), value, block) for name, value in source.kwargs().items()
-        ]
+        named = [self._declare(self._unique(name), value, block) for name, value in source.kwargs().items()]
+        block.args += filter(None, named)
         block.ops = [self._operator(op, block) for op in source.ops]
 
-    def _declare(self, name: str, value: Any, block: Block) -> Variable:
+    def _declare(self, name: str, value: Any, block: Block) -> Variable | None:
+        """None for an absent result."""
         spelling = str(value.type())
-        like = self._types.get(spelling) or self._types.setdefault(spelling, _typed(name, value))
-        variable = Variable(name, like.shape, like.dtype, like.type)
-        self.variables[value.id] = block.vars[name] = variable
+        if spelling not in self._types:
+            self._types[spelling] = _typed(name, value) if value.initialized() else None
+        if (like := self._types[spelling]) is None:
+            return None
+        variable = self.variables[value.id] = block.vars[name] = Variable(
+            name, like.shape, like.dtype, like.type
+        )
         return variable
 
     def _unique(self, name: str) -> str:
@@ -92,29 +102,41 @@ class _Reader:
         return unique
 
     def _operator(self, source: Any, block: Block) -> Operator:
-        kind, attrs = source.name(), source.attrs()
-        op = Operator(kind, self._inputs(source, kind), {}, attrs, bookkeeping=_BOOKKEEPING, ordered=True)
-        op.label = kind.partition(".")[2]
-        op.declares = kind in _NAMED_BY
-        if stack := attrs.pop("op_callstack", None):
-            _, op.callstack, op.source = self._stacks.read(stack)
-        if "struct_name" in attrs:
-            op.scope = attrs["struct_name"].strip("/").replace("/", ".")
-        for name, value in attrs.items():
-            if type(value) not in _PLAIN:
-                attrs[name] = _attribute(value)
+        kind = source.name()
+        dialect, _, label = kind.partition(".")
+        attrs = _python_op_attributes(source) if dialect == "py_op" else source.attrs()
+        _, callstack, line = self._stacks.read(attrs.pop("op_callstack", None) or [])
+        scope = attrs["struct_name"].strip("/").replace("/", ".") if "struct_name" in attrs else ""
+        for name in attrs.keys() - _FLAG_LISTS:
+            if type(attrs[name]) not in _PLAIN:
+                attrs[name] = _attribute(attrs[name])
 
         # Numbered as Paddle's own print numbers them, so that the two can be read side by side.
+        named_by, stops = _NAMED_BY.get(kind), attrs.get("stop_gradient", ())
         results: list[Variable | None] = []
         for value in source.results():
-            name = self._unique(attrs[_NAMED_BY[kind]]) if op.declares else f"%{self._results}"
-            results.append(self._declare(name, value, block) if value.initialized() else None)
+            name = self._unique(attrs[named_by]) if named_by else f"%{self._results}"
+            if (result := self._declare(name, value, block)) and len(results) < len(stops):
+                result.stop_gradient = stops[len(results)]
+            results.append(result)
             self._results += 1
-        op.outputs[POSITIONAL] = results
-        for result, stops in zip(results, attrs.get("stop_gradient", ())):
-            if result:
-                result.stop_gradient = stops
-        if op.declares and results[0]:
+        inputs = {} if named_by else self._inputs(source, kind)
+        # By position, which takes half the time of keywords.
+        op = Operator(
+            kind,
+            inputs,
+            {POSITIONAL: results},
+            attrs,
+            scope,
+            line,
+            callstack,
+            (),
+            label,
+            "forward",
+            _BOOKKEEPING,
+            True,
+        )
+        if named_by and results[0]:
             _describe_declared(results[0], op)
 
         if source.num_regions():
@@ -128,17 +150,23 @@ class _Reader:
         return op
 
     def _inputs(self, source: Any, kind: str) -> dict[str, list[Any]]:
-        variables = self.variables
-        operands = [
-            variables[value.id] if value.initialized() else None for value in source.operands_source()
-        ]
-        if None in operands:
-            # Absent operands are hidden, so those after them need their names.
-            if kind not in self._slots:
-                self._slots[kind] = _input_names(source)
-            if len(self._slots[kind]) == len(operands):
-                return {slot: [operand] for slot, operand in zip(self._slots[kind], operands)}
+        variables, values = self.variables, source.operands_source()
+        try:
+            return {POSITIONAL: [variables[value.id] for value in values]}
+        except ValueError:  # An absent operand has no id.
+            operands = [variables[value.id] if value.initialized() else None for value in values]
+        # Absent operands are hidden, so those after them need their names.
+        if kind not in self._slots:
+            self._slots[kind] = _input_names(source)
+        if len(self._slots[kind]) == len(operands):
+            return {slot: [operand] for slot, operand in zip(self._slots[kind], operands)}
         return {POSITIONAL: operands}
+
+
+def _python_op_attributes(source: Any) -> dict[str, Any]:
+    """`attrs()` raises on the function pointers that a Python op holds."""
+    call = {ATTRIBUTE: source.str_attr(ATTRIBUTE)} if source.has_attr(ATTRIBUTE) else {}
+    return {"op_callstack": source.callstack, **call}
 
 
 def _input_names(source: Any) -> Sequence[str]:
@@ -149,6 +177,7 @@ def _input_names(source: Any) -> Sequence[str]:
 
 
 def _describe_declared(variable: Variable, op: Operator) -> None:
+    op.declares = True
     variable.persistable = any(op.attrs.get("persistable", ()))
     if op.type == "builtin.parameter":
         variable.is_parameter = variable.persistable = True
@@ -168,20 +197,19 @@ def _attribute(value: Any) -> Any:
 
 def _assign_phases(ops: list[Operator]) -> None:
     """PIR leaves `op_role` unset, so go by what made each op, and by what it is."""
-    made_by: dict[int, str] = {}
+    made_by = {stack: _maker(op) for stack, op in {id(op.callstack): op for op in ops}.items()}
+    by_type = {
+        kind: "backward" if kind.endswith(("_grad", "_grad_")) else "optimizer" if _UPDATE.match(kind) else ""
+        for kind in {op.type for op in ops}
+    }
+    if {*made_by.values(), *by_type.values()} <= {"", "forward"}:
+        return
     phase = "forward"
     for op in ops:
         if op.declares or not (op.callstack or op.reads()) or op.type.startswith("cf."):
-            continue
-        if id(op.callstack) not in made_by:
-            made_by[id(op.callstack)] = _maker(op)
-        if op.type.endswith(("_grad", "_grad_")):
-            phase = "backward"
-        elif _UPDATE.match(op.type):
-            phase = "optimizer"
-        elif not op.blocks:
-            phase = made_by[id(op.callstack)] or phase
-        op.phase = phase
+            op.phase = ""
+        else:
+            phase = op.phase = by_type[op.type] or (not op.blocks and made_by[id(op.callstack)]) or phase
     # Constants belong with the op that follows them.
     for op in reversed(ops):
         phase = op.phase = op.phase or phase
