@@ -69,6 +69,8 @@ def rows():
     yield faster("whole text, fx GraphModule, 10,000 ops", "`print_readable`", times, 2)
     times = best_times(lambda: nd.to_text(program, full=True, stats=False), lambda: str(program))
     yield faster("whole text, ExportedProgram, 10,000 ops, `stats=False`", "`str`", times, 2)
+    times = best_times(lambda: nd.to_text(program, full=True), lambda: str(program))
+    yield faster("the same, with a summary of each of its 1,000 weights", "`str`, which has none", times)
     times = best_times(lambda: nd.to_text(module.graph, full=True), lambda: str(module.graph))
     yield faster("whole text, fx Graph, 10,000 ops", "`str`, which has no types", times)
     times = best_times(lambda: nd.to_text(closed, full=True), lambda: str(closed))

@@ -170,6 +170,17 @@ def test_a_long_run_between_scopes_folds_and_its_range_is_a_scope():
     assert nd.to_text(net.program, scope="ops 0:46").count("= add(") == 46
 
 
+def test_control_flow_stays_out_of_a_folded_run():
+    net = Net()
+    for number in range(8):
+        net.layer(f"h.{number}")
+    body = net.program.create_block()
+    net.program.rollback()
+    for number in range(41):
+        net.op("while", sub_block=body) if number == 20 else net.op("add", k=number)
+    assert "= while(" in nd.to_text(net.program, depth=0)
+
+
 def test_a_scope_is_a_whole_name_not_a_prefix():
     text = nd.to_text(layered([None] * 12), scope="model.h.1")
     assert "model.h.1.w" in text and "model.h.10" not in text

@@ -15,7 +15,6 @@ from .structure import Structures
 _LONGEST_LOOSE_RUN = 8
 _MOST_ITEMS = 40
 _MOST_PLAIN_OPS = 100
-_SMALL_BODY = 20
 _RUN_SIZES = (25, 200, 5_000, 125_000, 3_125_000)
 _LONGEST_LIST = 200
 _SHORTEST_REPEAT = 10
@@ -137,10 +136,8 @@ def chunk_slices(length: int) -> list[slice]:
 
 
 def _is_loose(item: Item) -> bool:
-    """Whether it is an op that runs no block, or only a small helper."""
-    return isinstance(item, Operator) and (
-        not item.blocks or sum(len(body.ops) for body in item.blocks) <= _SMALL_BODY
-    )
+    """Control flow is what a reader looks for, so it stays out of runs."""
+    return isinstance(item, Operator) and not item.blocks
 
 
 def _phase(op: Operator) -> str:

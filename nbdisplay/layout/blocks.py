@@ -183,8 +183,9 @@ class BlockLayout:
 
     @cached_property
     def _has_parameters(self) -> bool:
-        blocks = {*self.flow.blocks, *(block.parent for block in self.flow.roots if block.parent)}
-        return any(value.is_parameter for block in blocks for value in block.vars.values())
+        """False only if that is sure: a nested block may read those of the blocks around it."""
+        declared = (value for block in self.flow.blocks for value in block.vars.values())
+        return self.flow.roots[0].parent is not None or any(value.is_parameter for value in declared)
 
 
 def _is_minor(group: Group, size: int) -> bool:

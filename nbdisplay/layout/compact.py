@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import document as doc
 from ..document import OP, PARAM, PLAIN, Line, Node, Preformatted, Span, printable
-from ..model.program import POSITIONAL, Block, Operator, Variable, blocks_among
+from ..model.program import POSITIONAL, Block, Literal, Operator, Variable, blocks_among
 from ..settings import Options
 from . import wording
 from .constants import constant_text, is_empty
@@ -34,6 +34,7 @@ class Compact:
         """The operands or attributes that one list may show."""
         self._types: dict[Any, Span] = {}
         self._spelled: dict[tuple[Any, ...], tuple[list[Span], Operator]] = {}
+        self._literals: dict[int, tuple[Sequence[Span], Literal]] = {}
         self._constants: dict[Variable, Sequence[Span]] = {}
 
     def type_of(self, value: Variable) -> Span:
@@ -173,12 +174,19 @@ class Compact:
                     spans.append(_COMMA)
             elif kind in _NUMBERS:
                 spans += ((doc.LITERAL, repr(operand)), _COMMA)
+            elif kind is Literal:
+                spans += (self._literals.get(id(operand)) or self._literal(operand))[0]
             elif (kind is list or kind is tuple) and operand and type(operand[0]) is Variable:
                 spans.append((PLAIN, "["))
                 self.operands(operand, spans)
                 spans[-1:] = ((PLAIN, "]"), _COMMA)
             else:
                 spans += ((doc.LITERAL, constant_text(operand, self.room)), _COMMA)
+
+    def _literal(self, literal: Literal) -> tuple[Sequence[Span], Literal]:
+        """The literal is kept with its spans, so that its id is not used again."""
+        spans = ((doc.LITERAL, constant_text(literal, self.room)), _COMMA)
+        return self._literals.setdefault(id(literal), (spans, literal))
 
     def _constant(self, value: Variable) -> Sequence[Span]:
         """A small constant shows its values wherever it is read."""

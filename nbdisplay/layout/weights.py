@@ -73,6 +73,8 @@ class Weights:
         original = self._originals.get(value, value)
         if original is not value and not value.is_constant:
             return [(doc.PLAIN, "  "), (doc.BADGE, f"tied to {original.name}")], []
+        if self.scanner.stats is False and data.values is not None and not value.is_constant:
+            return [], []
         if is_readable(data, self.scanner) and (shown := short_values(data, self.options)):
             return [(doc.PLAIN, " = "), *shown], []
         summary = self._summary(original)

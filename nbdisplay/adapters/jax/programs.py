@@ -30,10 +30,11 @@ from ..debug_calls import as_written
 from ..name_scopes import scope_by_parameters
 from ..numpy import read_array as read_numpy_array
 from ..spelling import Names, spelled
-from .provenance import origin_of, place_of, scope_by_function, settle_phases
+from .provenance import Origin, origin_of, scope_by_function, settle_phases
 from .tensors import read_array
 
 _PLAIN = frozenset({bool, int, float, str, type(None)})
+_VAR, _DROPPED = core.Var, core.DropVar
 _BODIES = (core.Jaxpr, core.ClosedJaxpr)
 _WEIGHTS = re.compile(r"(\w+\.)?(\w+_)?(params?|parameters|weights|variables|theta|model)(\.|$)")
 _KEY = re.compile(r"\[['\"]?([\w/-]+)['\"]?\]")
@@ -74,8 +75,7 @@ class Reader:
         if not self.program.name.isidentifier():
             self.program.name = "Program"
         self._bodies: dict[tuple[Any, ...], Body] = {}
-        # The ops of a loop or a layer share their tracebacks and name stacks.
-        self._origins, self._places = cache(origin_of), cache(place_of)
+        self._literals: dict[tuple[int, bytes], Any] = {}
         self._names = Names()
         self._types: dict[int, tuple[Any, str | None, str]] = {}
         self._converted: dict[int, Any] = {}
@@ -113,12 +113,13 @@ class Reader:
             value.persistable = value.is_constant = True
             value.data = _tensor(consts[position]) if consts else None
 
-        self._read_equations(body)
+        origins = self._read_equations(body)
         block.results = [self._atom(var, body) for var in jaxpr.outvars]
 
-        settle_phases(block.ops)
-        if not any(op.scope for op in block.ops) and not (owner and owner.scope):
-            scope_by_function(block.ops)
+        if any(phase for _, _, _, phase in origins):
+            settle_phases(block.ops)
+        if not any(scope for _, _, scope, _ in origins) and not (owner and owner.scope):
+            scope_by_function(block.ops, [callstack for callstack, *_ in origins])
             if not owner and any(value.is_parameter for value in block.args):
                 scope_by_parameters(block.ops, skipped=1)
         if owner:
@@ -127,35 +128,43 @@ class Reader:
                 op.source = op.source or owner.source
                 op.scope = ".".join(filter(None, (owner.scope, op.scope)))
 
-    def _read_equations(self, body: Body) -> None:
-        """The speed of a long jaxpr depends on this loop, so it looks up what it can."""
+    def _read_equations(self, body: Body) -> list[Origin]:
+        """Returns the distinct origins. The speed of a long jaxpr depends on this loop."""
         jaxpr, block, variables = body
-        declare, origins, places, settings = self._declare, self._origins, self._places, self._settings
+        declare, settings = self._declare, self._settings
+        # The ops of a loop or a layer share their tracebacks and name stacks.
+        origins: dict[tuple[Any, Any], Origin] = {}
         for eqn in jaxpr.eqns:
             operands = []
             for var in eqn.invars:
-                operands.append(variables[var] if type(var) is core.Var else self._atom(var, body))
+                operands.append(variables[var] if type(var) is _VAR else self._atom(var, body))
             made = []
             for var in eqn.outvars:
-                made.append(None if type(var) is core.DropVar else declare(var, body))
-            callstack, source = origins(eqn.source_info.traceback)
-            scope, phase = places(eqn.source_info.name_stack.stack)
+                made.append(None if type(var) is _DROPPED else declare(var, body))
+            where = eqn.source_info.traceback, eqn.source_info.name_stack.stack
+            callstack, source, scope, phase = origins.get(where) or origins.setdefault(
+                where, origin_of(*where)
+            )
+            kind, params = eqn.primitive.name, eqn.params
             op = Operator(
-                eqn.primitive.name, {POSITIONAL: operands}, {POSITIONAL: made}, {}, scope, source, callstack,
+                kind, {POSITIONAL: operands}, {POSITIONAL: made}, {}, scope, source, callstack,
                 (), "", phase, _NONE, True,
             )  # fmt: skip
             block.ops.append(op)
-            if not eqn.params:
+            if not params:
                 continue
-            key = (op.type, id(var.aval) if made else None, *eqn.params.items())
             try:
-                like = settings.setdefault(key, op)
+                like = settings.setdefault(
+                    (kind, id(var.aval) if made else None, *params, *params.values()), op
+                )
             except TypeError:  # A parameter that has no hash.
                 like = op
             if like is op or like.blocks:
-                self._read_params(eqn.params, op, block)
+                self._read_params(params, op, block)
             else:
-                op.attrs, op.bookkeeping = like.attrs.copy(), like.bookkeeping
+                op.attrs.update(like.attrs)
+                op.bookkeeping = like.bookkeeping
+        return list(origins.values())
 
     def _declare(self, var: Any, body: Body, name: str = "") -> Variable:
         if not name:
@@ -169,11 +178,11 @@ class Reader:
     def _atom(self, atom: Any, body: Body) -> Any:
         if type(atom) is not core.Literal:
             return body.variables[atom]
-        dtype = _dtype_name(atom.aval.dtype)
-        if atom.aval.shape or dtype.startswith(("key", "float0")):
-            return _tensor(atom.val)
-        number = (atom.val if isinstance(atom.val, np.ndarray) else np.asarray(atom.val)).item()
-        return Literal(Float32(number) if dtype == "float32" else number, dtype)
+        value, aval = atom.val, atom.aval
+        if not isinstance(value, np.ndarray) or value.ndim:
+            return _literal(value, aval)
+        key = (id(aval), value.tobytes())
+        return self._literals.get(key) or self._literals.setdefault(key, _literal(value, aval))
 
     def _read_params(self, params: dict[str, Any], op: Operator, block: Block) -> None:
         attrs = op.attrs = dict(params)
@@ -239,6 +248,14 @@ def _tensor(value: Any) -> Tensor | None:
     if isinstance(value, jax.Array | jax.core.Tracer):
         return read_array(value)
     return None if isinstance(value, jax.Ref) else read_numpy_array(np.asarray(value))
+
+
+def _literal(value: Any, aval: Any) -> Any:
+    dtype = _dtype_name(aval.dtype)
+    if aval.shape or dtype.startswith(("key", "float0")):
+        return _tensor(value)
+    number = np.asarray(value).item()
+    return Literal(Float32(number) if dtype == "float32" else number, dtype)
 
 
 def _constant(value: Any) -> Any:

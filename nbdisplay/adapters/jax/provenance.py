@@ -8,30 +8,25 @@ from ...model.source import Frame
 from ..frames import is_user_file
 from ..name_scopes import shared_start
 
+Origin = tuple[Sequence[Frame], Frame | None, str, str]
+"""The user's frames, outermost first; the innermost of them; the scope; and the phase."""
 
-def origin_of(traceback: Any) -> tuple[Sequence[Frame], Frame | None]:
-    """The user's frames, outermost first, and the innermost of them."""
+
+def origin_of(traceback: Any, stack: tuple[Any, ...]) -> Origin:
+    """`stack` is a name stack, such as `transpose(jvp(block))/attn`."""
     frames = [
         Frame(code.co_filename, traceback.code_addr2line(code, at), code.co_name)
         for code, at in (zip(*traceback.raw_frames()) if traceback else ())
         if is_user_file(code.co_filename)
     ]
-    return tuple(reversed(frames)), frames[0] if frames else None
-
-
-def place_of(stack: tuple[Any, ...]) -> tuple[str, str]:
-    """The scope and the phase in a name stack, such as `transpose(jvp(block))/attn`."""
     scopes = [each.name.replace("/", ".") for each in stack if type(each).__name__ == "Scope"]
     transforms = {each.name for each in stack if type(each).__name__ == "Transform"}
-    return ".".join(
-        scopes
-    ), "backward" if "transpose" in transforms else "forward" if "jvp" in transforms else ""
+    phase = "backward" if "transpose" in transforms else "forward" if "jvp" in transforms else ""
+    return tuple(reversed(frames)), frames[0] if frames else None, ".".join(scopes), phase
 
 
 def settle_phases(ops: Sequence[Operator]) -> None:
     """Only a gradient has phases. What follows its last transposed op is the update."""
-    if not {op.phase for op in ops} - {""}:
-        return
     backward = [position for position, op in enumerate(ops) if op.phase == "backward"]
     phase = "forward" if backward else ""
     for position, op in enumerate(ops):
@@ -40,10 +35,9 @@ def settle_phases(ops: Sequence[Operator]) -> None:
         op.phase = phase
 
 
-def scope_by_function(ops: Sequence[Operator]) -> None:
+def scope_by_function(ops: Sequence[Operator], callstacks: Sequence[Sequence[Frame]]) -> None:
     """With no `named_scope`, the user's own functions are the scopes."""
-    stacks = {id(op.callstack): op.callstack for op in ops if op.callstack}
-    paths = {key: [frame.function for frame in stack] for key, stack in stacks.items()}
+    paths = {id(stack): [frame.function for frame in stack] for stack in callstacks if stack}
     shared = len(shared_start(list(paths.values())))
     scopes = {key: ".".join(filter(str.isidentifier, path[shared:])) for key, path in paths.items()}
     if any(scopes.values()):

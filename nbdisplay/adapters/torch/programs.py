@@ -28,6 +28,7 @@ _STATE_KINDS = ("PARAMETER", "BUFFER", "CONSTANT_TENSOR")
 _SERIAL = re.compile(r"_?\d+$")
 _NONE: frozenset[str] = frozenset()
 _ABSENT = object()
+_FAKE = torch._subclasses.FakeTensor
 
 
 class Reader:
@@ -191,9 +192,13 @@ class Reader:
 
     def _declare(self, node: Any, example: Any, block: Block) -> Variable:
         name = self._names.claim(node.name)
-        variable = self.variables[node] = block.vars[name] = Variable(name, None, None, "")
-        if example is not _ABSENT:
-            self._describe(variable, example)
+        if type(example) is _FAKE and not example._has_symbolic_sizes_strides:
+            # The usual case, on which the speed of a long graph depends.
+            shape, dtype = _fixed_type(example.shape, example.dtype)
+            variable = Variable(name, shape, dtype)
+        else:
+            variable = self._describe(Variable(name, None, None, ""), example)
+        self.variables[node] = block.vars[name] = variable
         return variable
 
     def _describe(self, variable: Variable, example: Any) -> Variable:
@@ -201,7 +206,7 @@ class Reader:
             shape = tuple(example.shape)
             if not _INTEGERS.issuperset(map(type, shape)):
                 shape = tuple([int(text) if text.isdigit() else text for text in map(str, shape)])
-            variable.shape, variable.dtype, variable.type = shape, _dtype_name(example.dtype), TENSOR
+            variable.shape, variable.dtype, variable.type = shape, dtype_name(example.dtype), TENSOR
         elif isinstance(example, list | tuple):
             variable.type = "tuple"
             variable.members = tuple([self._describe(Variable("", type=""), each) for each in example])
@@ -233,7 +238,9 @@ class Reader:
         return Verbatim("...") if given is ... else spelled(given)
 
 
-_dtype_name = lru_cache(None)(dtype_name)
+@lru_cache(4096)
+def _fixed_type(size: Any, dtype: Any) -> tuple[tuple[int, ...], str]:
+    return tuple(size), dtype_name(dtype)
 
 
 def _example(meta: dict[str, Any]) -> Any:
