@@ -180,6 +180,9 @@ def test_container_types():
 
 def test_each_kind_of_proto_shows_alone():
     proto = model(FUNCTIONS)
+    for part in (proto.graph, proto.graph.node[0], proto.functions[0]):
+        nd.to_text(part)
+    assert proto == model(FUNCTIONS)
     assert nd.to_text(oh.make_node("Cast", ["x"], ["y"], to=TP.FLOAT16)) == "y : f16[...] = Cast(x, to=f16)"
     assert "Add(x, k)" in nd.to_text(model(BRANCHES).graph.node[0])
     assert "function local.Leak<slope, floor=1.5>" in nd.to_text(proto.functions[1])

@@ -4,6 +4,7 @@ A block's ops are its graph's nodes, in order, and an op's operands and results 
 """
 
 from collections.abc import Iterable
+from copy import copy
 from functools import cache
 from itertools import chain
 from typing import Any, NamedTuple
@@ -45,6 +46,7 @@ _LABELS = {"then_branch": "then", "else_branch": "else", "body": ""}
 _NOT_WEIGHTS = frozenset({"int32", "int64", "bool", "string"})
 _ABOUT = frozenset({"name", "type", "doc_string"})
 _LISTS = frozenset({"floats", "ints", "strings", "tensors", "graphs", "sparse_tensors", "type_protos"})
+_PLAIN = frozenset({int, str, list, Float32, Enumerated})
 _NAME = "node.name"
 _ONLY_NAME = frozenset({_NAME})
 
@@ -69,7 +71,9 @@ def read_skeleton(skeleton: Skeleton, read: TensorReader) -> Program:
 
 
 def read_function(source: Any, read: TensorReader = read_tensor) -> Program:
-    return _Reader(read).read(source, source.opset_import)
+    skeleton = Skeleton()
+    skeleton.copy(source, function := skeleton.model.functions.add())
+    return _Reader(skeleton.reader(read)).read(function, function.opset_import)
 
 
 def read_node(source: Any) -> Operator:
@@ -86,6 +90,8 @@ class _Body(NamedTuple):
 
 
 class _Reader:
+    """Reads a skeleton, never the user's own model: it takes the names off each node."""
+
     def __init__(self, read: TensorReader, functions: Any = ()) -> None:
         self.program = Program()
         self._read_tensor = read
@@ -94,6 +100,7 @@ class _Reader:
         self._provenance = Provenance(self.program.blocks[0].scope_classes)
         self._names = Names()
         self._types: dict[bytes, ValueType] = {}
+        self._plain_ops: dict[bytes, Operator] = {}
         self._symbols: set[str] = set()
         self._found: list[_Body] = []
 
@@ -140,22 +147,27 @@ class _Reader:
 
         has_paths = any("." in name for name in block.vars)
         placed: set[Operator] = set()
-        find, define, functions = namespace.__getitem__, namespace.define, self._functions
-        for node in source.node[:]:
-            operands, results = [*map(find, node.input[:])], [*map(define, node.output[:])]
-            op = Operator(node.op_type, {POSITIONAL: operands}, {POSITIONAL: results}, {})
+        find, define, plain = namespace.__getitem__, namespace.define, self._plain_ops
+        for node in source.node:
+            operands = {POSITIONAL: [*map(find, node.input[:])]}
+            results = {POSITIONAL: [*map(define, node.output[:])]}
+            name, form = node.name, _without_names(node)
+            if (like := plain.get(form)) is not None:
+                op = Operator(like.type, operands, results, like.attrs.copy())
+                op.label = like.label
+            else:
+                op = Operator(node.op_type, operands, results, {})
+                self._describe(op, node, block, namespace)
+                if node.metadata_props or node.doc_string or node.device_configurations:
+                    placed.update([op] * self._annotate(op, node))
+                elif not op.blocks and _PLAIN.issuperset(map(type, op.attrs.values())):
+                    plain[form] = Operator(op.type, {}, {}, op.attrs.copy(), label=op.label)
             op.ordered = True
-            if (attributes := node.attribute[:]) or node.domain or functions:
-                self._describe(op, node, attributes, block, namespace)
-            if name := node.name:
-                op.attrs[_NAME], op.bookkeeping = name, _ONLY_NAME
-            if (node.metadata_props or node.doc_string or node.device_configurations) and self._annotate(
-                op, node
-            ):
-                placed.add(op)
-            elif "/" in name:
-                op.scope = scope_in_name(name)
-                placed.add(op)
+            if name:
+                op.attrs[_NAME], op.bookkeeping = name, op.bookkeeping or _ONLY_NAME
+                if "/" in name and op not in placed:
+                    op.scope = scope_in_name(name)
+                    placed.add(op)
             block.ops.append(op)
         if placed:
             place_strays(block.ops, placed)
@@ -179,15 +191,15 @@ class _Reader:
             (each.values.name, read_sparse(each, self._read_tensor)) for each in graph.sparse_initializer
         ]
 
-    def _describe(
-        self, op: Operator, node: Any, attributes: list[Any], block: Block, names: Namespace
-    ) -> None:
-        attrs, domain = op.attrs, node.domain
+    def _describe(self, op: Operator, node: Any, block: Block, names: Namespace) -> None:
+        attrs, domain, attributes = op.attrs, node.domain, node.attribute[:]
         function = self._functions.get(call_key(node)) if self._functions else None
         bodies = len(self._found)
         if op.type == "If":
             attributes.sort(key=lambda attribute: attribute.name != "then_branch")
-        for attribute in attributes if function is None else [*attributes, *function.attribute_proto]:
+        for attribute in (
+            attributes if function is None else [*attributes, *map(copy, function.attribute_proto)]
+        ):
             if (name := attribute.name) not in attrs:
                 value = attrs[name] = self._attribute(attribute, block, names)
                 if name in _DTYPE_ATTRS and type(value) is int and value and domain in _STANDARD:
@@ -257,6 +269,14 @@ class _Reader:
         op.attrs |= notes
         op.bookkeeping = _ONLY_NAME.union(notes)
         return has_scope
+
+
+def _without_names(node: Any) -> bytes:
+    """Most nodes differ from an earlier one only in their names, and need not be read again."""
+    node.ClearField("input")
+    node.ClearField("output")
+    node.ClearField("name")
+    return node.SerializeToString()  # type: ignore[no-any-return]
 
 
 def _initialize(variable: Variable, tensor: Tensor) -> None:
