@@ -124,7 +124,7 @@ def test_details_lose_nothing_of_pirs_own_print(control_flow):
 def test_pir_parts_show_alone_and_a_copy_outlives_its_program():
     main = paddle_programs.control_flow()
     ops = {op.name(): op for op in reversed(main.global_block().ops)}
-    assert nd.to_text(ops["pd_op.data"].result(0)) == "var x : f32[?, 4]"
+    assert nd.to_text(ops["pd_op.matmul"].operand_source(0)) == "var x : f32[?, 4]"
     assert "f32[?, 6] = matmul(x, linear_0.w_0" in nd.to_text(ops["pd_op.matmul"])
     assert ["tanh(" in nd.to_text(body) for body in ops["pd_op.if"].blocks()] == [True, False]
     copy, text = nd.program(main), nd.to_text(main, full=True)

@@ -1,5 +1,6 @@
 """The view of a container or a model: one table, folded by key prefix or by layer."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -187,10 +188,14 @@ class _Layout:
         is_lowest = tree_titles.is_lowest_layer(branch)
         title = tree_titles.title(branch)
         if is_lowest:
-            badges = {
-                badge for leaf in branch.leaves if leaf.role == "param" for badge in self.rows.badges(leaf)
-            }
-            title += [span for badge in sorted(badges) for span in ((doc.PLAIN, " "), badge)]
+            params = [
+                leaf for leaf in branch.leaves if leaf.role == "param" and isinstance(leaf.item, Tensor)
+            ]
+            for (role, text), number in Counter(
+                badge for leaf in params for badge in self.rows.badges(leaf)
+            ).items():
+                share = f"{number} of {len(params)} " if number < len(params) else ""
+                title += [(doc.PLAIN, " "), (role, share + text)]
         head = tree_titles.with_totals(title, [branch])
         if not branch.children and not (branch.tree and branch.tree.omitted):
             return head

@@ -171,7 +171,10 @@ def with_totals(spans: list[Span], members: Sequence[Member]) -> Line:
             shapes = [
                 wording.tensor_type("", leaf.item.shape) for leaf in params if isinstance(leaf.item, Tensor)
             ]
-            words.insert(0, " + ".join(shapes))
+            parts = [
+                shape if times == 1 else f"{times} × {shape}" for shape, times in Counter(shapes).items()
+            ]
+            words.insert(0, " + ".join(parts))
     else:
         totals = grouping.totals(leaves)
         words = [wording.counted(totals.tensors, "tensor") if totals.tensors else "", _size(totals)]
