@@ -181,6 +181,15 @@ def test_control_flow_stays_out_of_a_folded_run():
     assert "= while(" in nd.to_text(net.program, depth=0)
 
 
+@pytest.mark.parametrize("length", [20, 38])
+def test_the_forward_pass_opens_before_the_backward_one(length):
+    program = flat(length + 1000)
+    for number, op in enumerate(program.blocks[0].ops):
+        op.phase = "forward" if number < length else "backward"
+    text = nd.to_text(program)
+    assert "▾ forward" in text and "▸ backward" in text
+
+
 def test_a_scope_is_a_whole_name_not_a_prefix():
     text = nd.to_text(layered([None] * 12), scope="model.h.1")
     assert "model.h.1.w" in text and "model.h.10" not in text

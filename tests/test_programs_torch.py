@@ -255,6 +255,8 @@ def test_capture_of_functions_and_methods():
 
     text = str(nd.program(scaled, torch.ones(2), by=torch.ones(1)))
     assert text.startswith("scaled") and "mul(a, by)" in text
+    (op,) = nd.program(scaled, torch.ones(2), by=2).blocks[0].ops
+    assert op.source.line == scaled.__code__.co_firstlineno + 1
     assert "mul(a, 3)" in str(nd.program(functools.partial(scaled, by=3), torch.ones(2)))
 
     assert "sin(" in str(nd.program(torch.sin, torch.ones(2)))

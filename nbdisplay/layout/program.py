@@ -65,12 +65,21 @@ def program_document(source: Program | Block, options: Options, scanner: Scanner
 
 def _open_to_fit(nodes: Sequence[Node], addresses: dict[Fold, str], width: int) -> None:
     """The backward pass is the larger, but it mirrors the forward one, so it gets only the room left."""
-    backward = [fold for fold in folding.closed_folds(nodes) if addresses.get(fold) == "backward"]
-    rounds = [(False, folding.SCREEN * 2 // 3), (True, folding.SCREEN), (False, folding.SCREEN)]
-    for may_open, lines in rounds if backward else rounds[-1:]:
+    closed = folding.closed_folds(nodes)
+    forward, backward = (
+        [fold for fold in closed if addresses.get(fold) == name] for name in ("forward", "backward")
+    )
+
+    def fit(lines: int, with_backward: bool) -> None:
         for fold in backward:
-            fold.minor = not (may_open or fold.open)
+            fold.minor = not (with_backward or fold.open)
         folding.open_to_fit(nodes, width, lines, _LEAST_SHARE)
+
+    if backward:
+        fit(folding.SCREEN * 2 // 3, False)
+        if all(fold.open for fold in forward):
+            fit(folding.SCREEN, True)
+    fit(folding.SCREEN, False)
 
 
 def _extra_lines(flow: Flow, values: Sequence[Variable]) -> int:

@@ -3,6 +3,7 @@
 import copy
 import functools
 import inspect
+import types
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -29,9 +30,23 @@ def _as_module(function: Callable[..., Any]) -> Any:
         for name, used in _objects_used_by(function).items():
             if isinstance(used, torch.nn.Module):
                 module._modules[name] = used
-    has_no_signature = inspect.isbuiltin(function)
-    module.forward = (lambda *inputs, **named: function(*inputs, **named)) if has_no_signature else function
+    module.forward = _as_forward(function)
     return module
+
+
+def _as_forward(function: Any) -> Any:
+    """The exporter needs a signature, and records source lines only in functions named `forward`."""
+    if inspect.isbuiltin(function):
+        return lambda *inputs, **named: function(*inputs, **named)
+    if inspect.ismethod(function):
+        return types.MethodType(_as_forward(function.__func__), function.__self__)
+    if not inspect.isfunction(function):
+        return function
+    code = function.__code__.replace(co_name="forward")
+    twin = types.FunctionType(code, function.__globals__, None, function.__defaults__, function.__closure__)
+    twin.__kwdefaults__ = function.__kwdefaults__
+    vars(twin).update(vars(function))
+    return twin
 
 
 def _objects_used_by(function: Any) -> dict[str, Any]:
