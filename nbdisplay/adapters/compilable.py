@@ -52,8 +52,13 @@ class Compilable(Generic[P, R]):
             from .torch.dynamo import traced_call
 
             result: R = traced_call(self, args, kwargs)
-            return result
-        return self.function(*args, **kwargs)
+        elif "torch._dynamo" in sys.modules:
+            from .torch.dynamo import untraced_call
+
+            result = untraced_call(self, args, kwargs)
+        else:
+            result = self.function(*args, **kwargs)
+        return result
 
     def __getattribute__(self, name: str) -> Any:
         # Python finds `__call__` on the class. Compilers ask the instance, for each call that they read.

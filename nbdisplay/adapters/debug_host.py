@@ -34,6 +34,10 @@ class DebugHost(ABC):
     def stage(self, call: Call, operands: Sequence[Any]) -> Any:
         """Add an op that runs the callback. `operands` are the sources of symbols."""
 
+    def is_always_compiling(self) -> bool:
+        """Whether `is_compiling` holds for a whole script, between the runs of its programs too."""
+        return False
+
     def as_compiled(self, value: Any) -> Any:
         """`value` as the compiler will see it, if it is marked so that the compiler forgets something."""
         return value

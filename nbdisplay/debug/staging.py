@@ -29,8 +29,10 @@ def perform(op: str, values: tuple[Any, ...], **keywords: Any) -> Any:
     # Paddle's static mode is global, so the values have the first say in who is compiling.
     hosts = _owners(symbols) or frameworks.imported_hosts()
     call = Call(op, values, sites.calling_site(frameworks.imported_hosts()), **keywords)
+    # Arrays alone, in that mode, are what a run has fetched.
+    is_fetched = not symbols and any(isinstance(each, Tensor) for each in leaves(values))
     for host in hosts:
-        if host.is_compiling():
+        if host.is_compiling() and not (is_fetched and host.is_always_compiling()):
             return _compile(host, call)
     for host in hosts:
         host.wait()
@@ -49,8 +51,8 @@ def _owners(symbols: Sequence[Symbol]) -> list[DebugHost]:
 def _compile(host: DebugHost | Rehearsal, call: Call) -> Any:
     if call.op == PRINT and _wants_compile_print():
         _compile_print(call, host.compilation())
-    if isinstance(host, DebugHost):
-        notebook.before_cell_ends(host.wait)
+    for each in frameworks.imported_hosts():
+        notebook.before_cell_ends(each.wait)
     return _stage(host, call)
 
 

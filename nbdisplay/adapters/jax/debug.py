@@ -18,6 +18,7 @@ from jax._src import callback, core, dispatch, effects
 from jax.interpreters import ad, batching, mlir, partial_eval
 
 from ...model.debug import TIMESTAMP, Call, Symbol, decode
+from ...model.tensor import Tensor
 from ..debug_host import Callback, DebugHost
 from .tensors import read_array
 
@@ -57,6 +58,8 @@ class Host(DebugHost):
         ad.primitive_transposes[primitive] = lambda _, *operands, **params: [None] * len(operands)
 
     def symbol(self, value: Any) -> Symbol | None:
+        if core.is_symbolic_dim(value):
+            return Symbol(Tensor("", (), "", absence="traced"), value, is_number=True)
         if not isinstance(value, jax.Array) or value.dtype == jax.dtypes.float0:
             return None
         # A random key has no numbers to show.

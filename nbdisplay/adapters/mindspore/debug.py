@@ -11,7 +11,6 @@ import re
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
-from unittest.mock import patch
 
 import mindspore
 import numpy as np
@@ -22,8 +21,10 @@ from mindspore.ops import functional
 from ...model.debug import ATTRIBUTE, TIMESTAMP, Call, Slot, Symbol, Unsized, leaves
 from ...model.tensor import Tensor
 from ..debug_host import Callback, DebugHost, Position, Rehearsal
+from ..frames import is_user_file
 from .tensors import read_tensor
 
+_DUMP_FOLDER = "MS_OM_PATH"
 _FRAME = re.compile(r"^# \d+ In file (.*):(\d+)(?:~\d+)?, (\d+)~", re.MULTILINE)
 
 
@@ -51,7 +52,7 @@ class Host(DebugHost):
 
     def graph_function(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """What to compile in place of one call of a debug op."""
-        plan = _Plan(function, _position(), self.callback)
+        plan = _Plan(function, self.callback)
         op = plan.op
         # The kernel needs at least one operand.
         filler = mindspore.Tensor([0], mindspore.int32)
@@ -119,12 +120,12 @@ def _as_tensor(value):
 class _Plan(ops.PrimitiveWithInfer):  # type: ignore[misc]
     """Prepares `op` for one call. It folds to the positions of the operands, or to a description."""
 
-    def __init__(self, function: Callable[..., Any], position: Position, callback: Callback) -> None:
+    def __init__(self, function: Callable[..., Any], callback: Callback) -> None:
         super().__init__("NbdisplayPlan")
         self.set_const_prim(True)
         self.add_prim_attr("constexpr_prim", True)
         self.add_prim_attr("forbid_reuse_result", True)
-        self.function, self.position = function, position
+        self.function = function
         self.text = ""
         self.dtypes: list[str] = []
 
@@ -137,7 +138,7 @@ class _Plan(ops.PrimitiveWithInfer):  # type: ignore[misc]
 
     def __infer__(self, outline: dict[str, Any], *found: dict[str, Any]) -> dict[str, Any]:
         args, kwargs = _stand_in(outline["value"], enumerate(found))
-        rehearsal = Rehearsal(self.position, self)
+        rehearsal = Rehearsal(_position(), self)
         result = rehearsal.run(self.function, args, kwargs)
         if call := rehearsal.call:
             if any(length < 0 for each in rehearsal.operands for length in found[each]["shape"]):
@@ -194,11 +195,14 @@ def _forgotten(value: Any) -> Any:
 def _position() -> Position:
     """The call that is being compiled. MindSpore tells this only in an error, so provoke one."""
     # With each error it dumps the graph, by default into the working directory.
-    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, MS_OM_PATH=folder):
+    usual, frames = os.environ.get(_DUMP_FOLDER), []
+    with tempfile.TemporaryDirectory() as os.environ[_DUMP_FOLDER]:
         try:
             native_types.Int(7)
         except RuntimeError as error:
-            if frames := _FRAME.findall(str(error)):
-                file, line, column = frames[-1]
-                return Position(file, int(line), int(column))
-    return Position("<graph>", 0, 0)
+            frames = [each for each in _FRAME.findall(str(error)) if is_user_file(each[0])]
+        finally:
+            del os.environ[_DUMP_FOLDER]
+            os.environ.update({} if usual is None else {_DUMP_FOLDER: usual})
+    file, line, column = frames[-1] if frames else ("<graph>", 0, 0)
+    return Position(file, int(line), int(column))

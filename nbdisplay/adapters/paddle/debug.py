@@ -51,6 +51,9 @@ class Host(DebugHost):
     def is_compiling(self) -> bool:
         return not paddle.in_dynamic_mode()
 
+    def is_always_compiling(self) -> bool:
+        return not paddle.base.dygraph.base.in_to_static_mode()
+
     def stage(self, call: Call, operands: Sequence[Any]) -> Any:
         if paddle.in_dynamic_mode():
             raise TypeError(f"{call.op} got a value of a static program, but Paddle is in dynamic mode")

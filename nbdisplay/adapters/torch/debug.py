@@ -39,6 +39,8 @@ class Host(DebugHost):
         return None
 
     def is_compiling(self) -> bool:
+        if torch.jit.is_tracing():
+            raise TypeError("torch.jit.trace cannot record the debug ops: use torch.export or torch.compile")
         return get_proxy_mode() is not None
 
     def stage(self, call: Call, operands: Sequence[Any]) -> Any:

@@ -14,6 +14,7 @@ from torch._dynamo.comptime import comptime
 from torch._dynamo.symbolic_convert import InstructionTranslator
 
 from ...model.debug import IN_BRANCH, Symbol, map_leaves
+from ...model.program import Verbatim
 from ..debug_host import Position, Rehearsal
 from .debug import call_op
 
@@ -23,7 +24,7 @@ _handover = threading.local()
 
 def traced_call(op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     if not _is_inlined():
-        return _untraced(op, args, kwargs)
+        return untraced_call(op, args, kwargs)
     found: list[Any] = []
     shape = _outline((args, kwargs), found)
     comptime(_take_examples)
@@ -46,7 +47,8 @@ def _outline(value: Any, found: list[Any]) -> Any:
         value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if isinstance(value, Mapping):
         return {key: _outline(each, found) for key, each in value.items()}
-    return value
+    # Any other object goes by its text, in a wrapper that tells it from a string.
+    return value if value is None or isinstance(value, str) else frozenset([str(value)])
 
 
 def _as_tensor(value: Any) -> Any:
@@ -60,7 +62,8 @@ def _as_tensor(value: Any) -> Any:
 
 
 @torch.compiler.disable  # type: ignore[untyped-decorator]
-def _untraced(op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+def untraced_call(op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """Having given up on the calling code, Dynamo would still compile each function that the op calls."""
     return op.function(*args, **kwargs)
 
 
@@ -90,6 +93,8 @@ def _rehearse(op: Any, shape: Any) -> tuple[str, str, tuple[int, ...], Any]:
     examples, host = vars(_handover).pop("examples"), op.host_of("torch")
 
     def stand_in(leaf: Any) -> Any:
+        if type(leaf) is frozenset:
+            return Verbatim(*leaf)
         if type(leaf) is not int:
             return leaf
         symbol = host.symbol(examples[leaf])
