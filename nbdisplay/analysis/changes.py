@@ -23,7 +23,7 @@ class OpComparison:
         reads: tuple[Sequence[Value], Sequence[Value]],
     ) -> None:
         self.wirings, self.agree = wirings, agree
-        self.values = [{variable_of(value): value for value in side} for side in reads]
+        self.values = [{variable_of(value): value for value in reversed(side)} for side in reads]
 
     def parts(self, a: Operator, b: Operator) -> Iterator[Part]:
         for slot in dict.fromkeys([*b.inputs, *a.inputs]):

@@ -54,15 +54,18 @@ class Declarations:
             return True
         return _mostly_in_order(named, *(list(graph.users) for graph in self.graphs))
 
-    def settled(self, to_b: Sequence[int]) -> Pairs:
-        """By name or by position, whichever the matched ops bear out; the rest by how they are used."""
+    def settled(self, to_b: Sequence[int]) -> tuple[Pairs, bool]:
+        """By name or by position, whichever the matched ops bear out; the rest by how they are used.
+
+        Also whether some matched ops contradict the pairs.
+        """
         votes = self._votes(to_b)
         pairs: Pairs = {}
         for persists, ours, theirs in self._classes():
             named, placed = _by_name(ours, theirs), self._by_position(ours, theirs)
             for_names, for_places = _score(named, votes), _score(placed, votes)
             # Inputs keep their places unless the names say otherwise. Weights come in any order.
-            keep_places = not persists and (for_places >= for_names or not named)
+            keep_places = not persists and (for_places >= for_names or len(named) < len(ours))
             if placed and (keep_places or for_places > max(for_names, 0)):
                 pairs |= placed
             elif for_names >= 0 or len(named) == len(ours) == len(theirs) or _is_unmoved(named, ours, theirs):
@@ -72,7 +75,7 @@ class Declarations:
             if x not in pairs and y not in taken:
                 pairs[x] = y
                 taken.add(y)
-        return pairs
+        return pairs, any(pairs.get(x) is not y for x, y in votes)
 
     def _votes(self, to_b: Sequence[int]) -> Counter[tuple[Variable, Variable]]:
         ours, theirs = set(self.a), set(self.b)
@@ -86,16 +89,20 @@ class Declarations:
         ])  # fmt: skip
 
     def unused(self, ours: Sequence[Variable], theirs: Sequence[Variable]) -> Pairs:
-        """Among those still unpaired: the ones that nothing reads go by their types, in order."""
-        waiting: dict[int, list[Variable]] = {}
-        for y in reversed(theirs):
-            if y not in self.wirings[1].used:
-                waiting.setdefault(self.wirings[1].type_number(y), []).append(y)
-        return {
-            x: alike.pop()
-            for x in ours
-            if (alike := waiting.get(self.wirings[0].type_number(x))) and x not in self.wirings[0].used
-        }
+        """Among those still unpaired: one that nothing reads goes with the next of its type."""
+        a, b = self.wirings
+        pairs: Pairs = {}
+        for reads in ((False, False), (True, False), (False, True)):
+            waiting: dict[tuple[int, bool], list[Variable]] = {}
+            taken = set(pairs.values())
+            for y in reversed(theirs):
+                if y not in taken and (y in b.used) == reads[1]:
+                    waiting.setdefault((b.type_number(y), y.persistable), []).append(y)
+            for x in ours:
+                alike = waiting.get((a.type_number(x), x.persistable))
+                if alike and x not in pairs and (x in a.used) == reads[0]:
+                    pairs[x] = alike.pop()
+        return pairs
 
 
 def _by_name(ours: Sequence[Variable], theirs: Sequence[Variable]) -> Pairs:

@@ -116,7 +116,7 @@ class _Checks:
         if any(isinstance(each, int) and abs(each) > 2**53 for each in (x, y)):
             return
         # Always scale up: scaled down far enough, everything is within atol.
-        side, read, _, other, _ = self.sides[abs(x) > abs(y)]
+        side, read, _, other, _ = self.sides[1 if abs(x) > abs(y) else 0]
         for factor in _roundings(y / x if side == "a" else x / y) if x and y else ():
             if self.holds(partial(_computed, read, factor, 0), other, shape):
                 yield Hint("factor", factor, side)

@@ -79,9 +79,7 @@ class _Comparison:
         graphs = a, b = self.a.graphs[found.a], self.b.graphs[found.b]
         declarations = Declarations(self.wirings, graphs)
         self._forget(a, b, declarations)
-        outer = {x: self.partners[x] for x in a.users if x in self.partners} if self.partners else {}
-        to_b = match_ops(a, b, {**outer, **declarations.likely()})  # type: ignore[dict-item]
-        self._pair(declarations.settled(to_b).items())
+        to_b = self._match(a, b, declarations)
         self._pair([pair for x, j in zip(a.writes, to_b) if j >= 0 for pair in zip(x, b.writes[j])])
         removed = [i for i, j in enumerate(to_b) if j == UNMATCHED]
         added = sorted(set(range(len(b.ops))).difference(to_b))
@@ -106,6 +104,18 @@ class _Comparison:
         found.equal = not (removed or added or changes or found.variables or found.bodies)
         if removed or added:
             yield from _lone_bodies(found.rows)
+
+    def _match(self, a: Graph, b: Graph, declarations: Declarations) -> list[int]:
+        """Ops and declarations are each other's evidence, so a doubtful result gets a second round."""
+        outer = [(x, self.partners[x]) for x in a.captured if x in self.partners]
+        likely = declarations.likely()
+        to_b = match_ops(a, b, dict([*outer, *likely.items()]))
+        pairs, is_contradicted = declarations.settled(to_b)
+        if is_contradicted and pairs != likely:
+            to_b = match_ops(a, b, dict([*outer, *pairs.items()]))
+            pairs, _ = declarations.settled(to_b)
+        self._pair(pairs.items())
+        return to_b
 
     def _forget(self, a: Graph, b: Graph, declarations: Declarations) -> None:
         """A shared body may be compared with more than one other."""
@@ -144,7 +154,8 @@ class _Comparison:
         partner = self.partners.get
         for i, j in enumerate(to_b):
             if j >= 0 and (a.keys[i] != b.keys[j] or list(map(partner, a.reads[i])) != b.reads[j]):
-                if a.keys[i] == b.keys[j] and all(map(self._agree, a.reads[i], b.reads[j])):
+                is_plain = a.keys[i] == b.keys[j] and not a.ops[i].blocks
+                if is_plain and all(map(self._agree, a.reads[i], b.reads[j])):
                     continue
                 comparison = OpComparison(self.wirings, self._agree, (a.reads[i], b.reads[j]))
                 if parts := list(comparison.parts(a.ops[i], b.ops[j])):
@@ -263,18 +274,20 @@ def _lone_bodies(rows: Iterable[Row]) -> Iterator[BlockPair]:
 def _feeds(graph: Graph, unmatched: Sequence[int]) -> dict[Value, set[Value]]:
     """For each result of these ops, all the values that go into its connected cluster of them."""
     feeds: dict[Value, set[Value]] = {}
-    waiting = set(unmatched)
-    while waiting:
-        cluster, inputs = [waiting.pop()], set()
+    near: dict[int, list[int]] = {at: [] for at in unmatched}
+    for at in unmatched:
+        for maker in map(graph.makers.get, graph.reads[at]):
+            if maker in near:
+                near[at].append(maker)
+                near[maker].append(at)
+    while near:
+        at, pending = near.popitem()
+        cluster, inputs = [at], set()
+        while pending:
+            if (at := pending.pop()) in near:
+                cluster.append(at)
+                pending += near.pop(at)
         for at in cluster:
             inputs.update(graph.reads[at])
             feeds.update(dict.fromkeys(graph.writes[at], inputs))
-            near = [graph.makers.get(value, at) for value in graph.reads[at]]
-            near += (
-                [user for value in graph.writes[at] for user, _ in graph.users.get(value, ())]
-                if waiting
-                else []
-            )
-            cluster += (found := waiting.intersection(near))
-            waiting -= found
     return feeds

@@ -40,6 +40,10 @@ class Rewrites:
         """How many ops from the start of each make one rewrite. The fewest removed ops will do."""
         if not added:
             return 1, 0
+        if len(removed) == 1 and any(
+            self.links.get(x) in self.b.writes[added[-1]] for x in self.a.writes[removed[0]]
+        ):
+            return 1, len(added)
         ours, theirs = [_origin(self.a.ops[at]) for at in removed], [_origin(self.b.ops[at]) for at in added]
         # An op that came from the same line of code as another is its replacement, or part of that.
         if ours[0] != theirs[0] and (theirs[0] in ours) != (ours[0] in theirs):

@@ -3,6 +3,7 @@
 import math
 import re
 import reprlib
+import sys
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ from .closeness import same_object, tolerance_for
 from .tensor_diff import Terms, add_heatmap, compare_tensors
 
 _HEATMAPS = 4
+_MOST_REVISITED = 200_000
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 _SHORT = reprlib.Repr()
 _SHORT.maxstring = _SHORT.maxother = _SHORT.maxlong = 200
@@ -32,7 +34,7 @@ class _Mark(NamedTuple):
 def compare_trees(a: Tree, b: Tree, terms: Terms) -> TreeDiff:
     # A model is comparable with its state dict, which has no layers.
     layers = a.syntax == b.syntax == "module"
-    return compare_entries((a.kind, b.kind), _flattened(a, layers), _flattened(b, layers), terms)
+    return compare_entries((a.kind, b.kind), _Flattened(a, layers).items, _Flattened(b, layers).items, terms)
 
 
 def compare_entries(
@@ -61,8 +63,10 @@ def compare_entries(
         elif _same(left, right, terms):
             diff.entries[key] = None
         else:
-            diff.entries[key] = Unlike(*map(_description, pair))
-            diff.differing.append(key)
+            unlike = diff.entries[key] = Unlike(*map(_description, pair))
+            # An object with no `==` of its own is unequal even to its copy.
+            is_opaque = unlike.a == unlike.b and type(getattr(left, "value", "")).__eq__ is object.__eq__
+            (diff.unchecked if is_opaque else diff.differing).append(key)
         if progress:
             progress(done / len(shared))
     diff.differing.sort(key=lambda key: _severity(diff[key]), reverse=True)
@@ -79,41 +83,43 @@ def _severity(entry: TensorDiff | Unlike | None) -> tuple[bool, Any]:
     return bool(entry.disagreements), entry.max_abs_error
 
 
-def _flattened(root: Tree, layers: bool) -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    trees: dict[str, Tree] = {}
+class _Flattened:
+    """The entries of a tree by dotted path. With `layers`, what a layer says of itself is one too."""
 
-    def put(key: str, item: Any) -> None:
+    def __init__(self, root: Tree, layers: bool) -> None:
+        self.layers = layers
+        self.items: dict[str, Any] = {}
+        self._trees: dict[str, Tree] = {}
+        self._enter(root, "")
+
+    def _put(self, key: str, item: Any) -> None:
         # {"a.b": 1, "a": {"b": 2}} has two entries with one path.
-        while key in flat:
+        while key in self.items:
             key += "'"
-        flat[key] = item
+        self.items[key] = item
 
-    def enter(tree: Tree, path: str) -> None:
-        trees.setdefault(path, tree)
+    def _enter(self, tree: Tree, path: str) -> None:
+        self._trees.setdefault(path, tree)
         prefix = f"{path}." if path else ""
         if tree.omitted:
-            put(f"{prefix}…", _Mark(f"{tree.omitted:,} entries that were not read", True))
+            self._put(f"{prefix}…", _Mark(f"{tree.omitted:,} entries that were not read", True))
         if tree.syntax == "module":
-            if layers and (tree.settings or not tree.entries):
-                put(path or "(model)", _Mark(f"{tree.kind}({tree.settings})"))
+            if self.layers and (tree.settings or not tree.entries):
+                self._put(path or "(model)", _Mark(f"{tree.kind}({tree.settings})"))
         elif path and not tree.entries:
-            put(path, _Mark("{}" if tree.syntax in ("dict", "fields") else "[]"))
+            self._put(path, _Mark("{}" if tree.syntax in ("dict", "fields") else "[]"))
         for entry in tree.entries:
             item, key = entry.item, prefix + entry.name
-            if isinstance(item, Unvisited) and item.reason == "shared" and len(flat) < 10**6:
-                item = trees[item.path]
+            if isinstance(item, Unvisited) and item.reason == "shared" and len(self.items) < _MOST_REVISITED:
+                item = self._trees[item.path]
             if isinstance(item, Tree):
-                enter(item, key)
+                self._enter(item, key)
             elif isinstance(item, Unvisited):
                 is_cycle = item.reason == "cycle"
                 words = f"the container at {item.path or 'the top'}" if is_cycle else f"an unread {item.kind}"
-                put(key, _Mark(words, not is_cycle))
+                self._put(key, _Mark(words, not is_cycle))
             else:
-                put(key, item)
-
-    enter(root, "")
-    return flat
+                self._put(key, item)
 
 
 def _description(item: Any) -> Tensor | str:
@@ -132,7 +138,8 @@ def _same(a: Any, b: Any, terms: Terms) -> bool:
     if not (dtype_x and dtype_y):
         return False
     rtol, atol = tolerance_for((dtype_x, dtype_y), terms.rtol, terms.atol)
-    return bool(abs(x - y) <= (atol + rtol * abs(y) if rtol else atol) and abs(y) != math.inf)
+    is_finite = max(abs(x), abs(y)) <= sys.float_info.max
+    return bool(is_finite and abs(x - y) <= atol + rtol * abs(y))
 
 
 def _scalar(item: Other | Tensor) -> tuple[Any, str]:

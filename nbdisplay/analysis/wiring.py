@@ -12,6 +12,7 @@ from ..model.program import POSITIONAL, Block, Operator, Program, Variable
 from .structure import constant_key
 
 RETURN = "return"
+_NUMBERS = frozenset({bool, int, float, type(None)})
 _SYMBOL = re.compile(r"\b[^\W\d]\w*\b(?!\()")
 # These repeat the name of a value or a function.
 _NAMING = frozenset({"name", "output_name", "parameter_name"})
@@ -40,7 +41,9 @@ class Graph:
     keys: list[int] = field(default_factory=list)
     """Equal for ops that differ at most in which values they read."""
     reads: list[list[Value]] = field(default_factory=list)
+    """An op's operands, then what its blocks take from outside."""
     writes: list[list[Value]] = field(default_factory=list)
+    captured: list[Value] = field(default_factory=list)
 
     @cached_property
     def makers(self) -> dict[Value, int]:
@@ -151,10 +154,13 @@ class Wiring:
                     else:
                         key.append((slot, self._operand_key(operand, reads)))
             if op.attrs:
-                ignored = ignored_attributes(op)
-                for name, value in sorted(op.attrs.items()):
+                ignored = ignored_attributes(op) if op.ordered else op.bookkeeping
+                for name, value in op.attrs.items() if len(op.attrs) < 2 else sorted(op.attrs.items()):
                     if name not in ignored:
-                        key += (name, value if type(value) is int else self._operand_key(value, reads))
+                        key += (
+                            name,
+                            repr(value) if type(value) in _NUMBERS else self._operand_key(value, reads),
+                        )
             if op.blocks:
                 key.append(len(op.blocks))
                 yield from op.blocks
@@ -172,9 +178,16 @@ class Wiring:
                         reads.append(current.setdefault(made, made))
                     value = current[made] = Version(made) if made in current else made
                     writes.append(value)
+            if op.blocks:
+                reads += dict.fromkeys([each for body in op.blocks for each in self.graphs[body].captured])
             graph.keys.append(numbers.setdefault(tuple(key), len(numbers)))
             graph.reads.append(reads)
             graph.writes.append(writes)
+        if block is not self.roots[-1]:
+            inner = {*own, *block.args, *graph.makers}
+            graph.captured = [
+                each for each in graph.users if each not in inner and variable_of(each) not in own
+            ]
 
     def _operand_key(self, operand: Any, reads: list[Value]) -> Hashable:
         kind = type(operand)
@@ -184,7 +197,7 @@ class Wiring:
                 return self.literals[operand]
             reads.append(self._current.setdefault(operand, operand))
             return Variable
-        if kind is float or kind is bool:
+        if kind in _NUMBERS:
             return repr(operand)
         if (members := members_of(operand)) is None:
             return constant_key(operand)

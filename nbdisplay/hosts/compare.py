@@ -1,5 +1,8 @@
 """`nd.diff`."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Number, Real
 from typing import Any
 
@@ -29,7 +32,8 @@ def diff(
     terms = Terms(_checked("rtol", rtol), _checked("atol", atol), ProgressBar("comparing"))
     left, right = _read(a, b), _read(b, a)
     if isinstance(left, Program) and isinstance(right, Program):
-        return compare_programs(left, right, terms)
+        with collector_paused():
+            return compare_programs(left, right, terms)
     if isinstance(left, Tree) and isinstance(right, Tree):
         return compare_trees(left, right, terms)
     if isinstance(left, Tensor) and isinstance(right, Tensor):
@@ -40,6 +44,19 @@ def diff(
     raise TypeError(
         f"diff() takes two programs, two tensors, or two containers or models, not {first} and {second}"
     )
+
+
+@contextmanager
+def collector_paused(pause: bool = True) -> Iterator[None]:
+    """For work that makes many small objects which all stay alive."""
+    pause = pause and gc.isenabled()
+    try:
+        if pause:
+            gc.disable()
+        yield
+    finally:
+        if pause:
+            gc.enable()
 
 
 def _checked(name: str, tolerance: Any) -> float | None:

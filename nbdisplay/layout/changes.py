@@ -15,7 +15,7 @@ from ..model.program import POSITIONAL, Operator, Variable, Verbatim
 from . import wording
 from .compact import Compact, declaration_keyword, type_text
 from .constants import constant_text
-from .tree_diff import ARROW, MARKS
+from .tree_diff import ARROW, MARKS, SPACE
 
 # A changed part is written as a code point that no program uses, and then filled in.
 _HOLE = re.compile("\ufdd0(\\d+)\ufdd1")
@@ -99,14 +99,16 @@ def summary(diff: ProgramDiff) -> list[Line]:
     rewrites = Counter([_chains(old, new) for old, new in diff.rewrites if old and new])
     changes = Counter([_change_words(change) for change in diff.changed])
     lines = [
-        (number, [MARKS["changed"], (doc.REMOVED, old), ARROW, (doc.ADDED, new), *_times(number)])
+        (number, [MARKS["changed"], SPACE, (doc.REMOVED, old), ARROW, (doc.ADDED, new), *_times(number)])
         for (old, new), number in rewrites.items()
     ]
-    lines += [(number, [MARKS["changed"], *words, *_times(number)]) for words, number in changes.items()]
+    lines += [
+        (number, [MARKS["changed"], SPACE, *words, *_times(number)]) for words, number in changes.items()
+    ]
     removed = [op for old, new in diff.rewrites if not new for op in old]
     added = [op for old, new in diff.rewrites if not old for op in new]
     for status, ops, values in (("removed", removed, diff.removed_vars), ("added", added, diff.added_vars)):
-        lines += [(number, [MARKS[status], *spans]) for number, spans in _plain(ops, values)]
+        lines += [(number, [MARKS[status], SPACE, *spans]) for number, spans in _plain(ops, values)]
     return [Line(spans, unit="line") for _, spans in sorted(lines, key=lambda line: -line[0])]
 
 

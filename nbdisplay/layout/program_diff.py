@@ -19,7 +19,7 @@ from .blocks import BlockLayout
 from .changes import changed_line, summary
 from .compact import Compact, op_details
 from .tensor_diff import DIFFERENT, EQUAL, GAP, UNKNOWN
-from .tree_diff import MARKS, entries, finished, tree_diff_document
+from .tree_diff import MARKS, SPACE, entries, finished, tree_diff_document
 
 _CONTEXT = 2
 _LISTED_EDITS = 24
@@ -39,7 +39,7 @@ def program_diff_document(diff: ProgramDiff, options: Options, scanner: Scanner)
     code = list(layout.roots())
     if not options.full and options.depth is None:
         folding.open_to_fit(code, wording.line_width(options), folding.SCREEN - _SUMMARY_LINES)
-    nodes: list[Node] = [Line(_verdict(diff))]
+    nodes: list[Node] = [Line(verdict_spans(diff))]
     edits = [*diff.added, *diff.removed, *diff.changed]
     if len(edits) > 2 and not options.scope:
         lines = summary(diff)
@@ -55,14 +55,15 @@ def program_diff_document(diff: ProgramDiff, options: Options, scanner: Scanner)
     return finished(nodes, options, len(diff.matches) + len(edits), example)
 
 
-def _verdict(diff: ProgramDiff) -> list[Span]:
+def verdict_spans(diff: ProgramDiff) -> list[Span]:
     weights = diff.weights
     word = EQUAL if diff.equal else UNKNOWN if diff.same_structure and not weights.changed else DIFFERENT
     kept = len(diff.matches) - len({each.a for each in diff.changed if each.a in diff.matches})
     numbers = {"added": len(diff.added), "removed": len(diff.removed), "changed": len(diff.changed)}
     facts = [(MARKS[status][0], f"{number:,} {status}") for status, number in numbers.items() if number]
     for status, values in (("added", diff.added_vars), ("removed", diff.removed_vars)):
-        facts += [(doc.PLAIN, f"{wording.counted(len(values), 'variable')} {status}")] if values else []
+        if values and not any(numbers.values()):
+            facts.append((MARKS[status][0], f"{wording.counted(len(values), 'variable')} {status}"))
     if diff.same_structure:
         order = ", in another order" if diff.reordered else ""
         facts.append((doc.PLAIN, f"the same {wording.counted(kept, 'op')}{order}"))
@@ -141,18 +142,18 @@ class _Layout:
     def _body(self, found: BlockDiff) -> Iterator[Node]:
         for status, run in groupby(found.variables, lambda row: row.status):
             lines = [self._declaration(row) for row in run]
-            head = _marked_line(Line([(doc.MUTED, wording.counted(len(lines), "variable"))]), status)
+            head = marked_line(Line([(doc.MUTED, wording.counted(len(lines), "variable"))]), status)
             is_listed = self.options.full or len(lines) <= _LISTED_EDITS // 3
             yield from (
                 lines if is_listed else [Fold(head, lines.copy, count=len(lines), unit="var", minor=True)]
             )
         yield from self._grouped(found, found.rows, 0)
         if found.results:
-            yield _marked_line(Line(changed_line(self.syntax, *found.results[1:])), "changed")
+            yield marked_line(Line(changed_line(self.syntax, *found.results[1:])), "changed")
 
     def _declaration(self, row: Row) -> Line:
         spans = changed_line(self.syntax, *row[1:]) if row.parts else self.syntax.declaration(row.a or row.b)
-        return _marked_line(Line(spans, unit="var"), row.status)
+        return marked_line(Line(spans, unit="var"), row.status)
 
     def _edits(self, found: BlockDiff, rows: Sequence[Row]) -> list[Row]:
         return [row for row in rows if row.status != "same" or row.b in found.bodies]
@@ -162,11 +163,11 @@ class _Layout:
             ["changed" if row.status == "same" else row.status for row in self._edits(found, rows)]
         )
         counts = [
-            (role, f" {mark[0]}{numbers[status]:,}")
-            for status, (role, mark) in MARKS.items()
-            if numbers[status]
+            (role, f"{mark}{numbers[status]:,}") for status, (role, mark) in MARKS.items() if numbers[status]
         ]
-        return counts or [(doc.MUTED, wording.counted(len(rows), "op"))]
+        return [span for count in counts for span in (SPACE, count)][1:] or [
+            (doc.MUTED, wording.counted(len(rows), "op"))
+        ]
 
     def _grouped(self, found: BlockDiff, rows: Sequence[Row], depth: int) -> Iterator[Node]:
         """By phase, else by the next level of scope, else in chunks."""
@@ -227,7 +228,7 @@ class _Layout:
     def _group(self, found: BlockDiff, title: list[Span], rows: Sequence[Row], depth: int) -> Fold:
         head = Line([_UNMARKED, *title], self._counts(found, rows))
         if len(statuses := {row.status for row in rows}) == 1 and (status := statuses.pop()) != "same":
-            head = _marked_line(head._replace(spans=title), status)
+            head = marked_line(head._replace(spans=title), status)
         return Fold(head, partial(self._grouped, found, rows, depth), count=len(rows), unit="op")
 
     def _chunked(self, found: BlockDiff, rows: Sequence[Row], depth: int) -> Iterator[Node]:
@@ -288,9 +289,9 @@ class _Layout:
         op = row.b
         line = Line(changed_line(self.syntax, *row[1:]), self._place(op, depth), "op")
         if op not in found.bodies:
-            yield _marked_line(line._replace(drawer=partial(op_details, op)), "changed")
+            yield marked_line(line._replace(drawer=partial(op_details, op)), "changed")
             return
-        line = _marked_line(line._replace(spans=[*line.spans, (doc.PLAIN, " ")]), row.status)
+        line = marked_line(line._replace(spans=[*line.spans, (doc.PLAIN, " ")]), row.status)
         for body in found.bodies[op]:
             fold = self._block(body, line, not body.equal and (self.is_short or self.options.full))
             if body.equal or self.homes[body] is op:
@@ -303,9 +304,9 @@ class _Layout:
             line = Line([_UNMARKED])
 
 
-def _marked_line(line: Line, status: str) -> Line:
-    mark = MARKS.get(status, _UNMARKED)
-    return line._replace(spans=[mark, *line.spans], tone=mark[0])
+def marked_line(line: Line, status: str) -> Line:
+    mark = MARKS.get(status, SPACE)
+    return line._replace(spans=[mark, SPACE, *line.spans], tone=mark[0])
 
 
 def _marked(nodes: Iterable[Node], status: str) -> Iterator[Node]:
@@ -315,12 +316,12 @@ def _marked(nodes: Iterable[Node], status: str) -> Iterator[Node]:
             body = node.make_body if status == "same" else partial(_marked_body, node, status)
             yield replace(
                 node,
-                head=_marked_line(node.head, status),
+                head=marked_line(node.head, status),
                 make_body=body,
                 minor=node.minor or status == "same",
             )
         else:
-            yield _marked_line(node, status) if isinstance(node, Line) and node.spans else node
+            yield marked_line(node, status) if isinstance(node, Line) and node.spans else node
 
 
 def _marked_body(fold: Fold, status: str) -> Iterator[Node]:

@@ -9,7 +9,7 @@ import numpy as np
 from .. import document as doc
 from ..analysis.statistics import Scanner
 from ..analysis.tensor_diff import distance, relative
-from ..document import Cell, Document, Gallery, Line, Node, Preformatted, Rich, Span, Table
+from ..document import Cell, Document, Fold, Gallery, Line, Node, Preformatted, Rich, Span, Table
 from ..model.diff import Hint, Pair, TensorDiff, Window
 from ..model.tensor import Tensor
 from ..settings import Options
@@ -135,7 +135,12 @@ def details(diff: TensorDiff, options: Options) -> Iterator[Node]:
         yield _worst(diff, options)
     if diff.window:
         tables, texts = _windows(diff.window, diff.a.shape or (), options)
-        yield Rich(lambda: tables, texts if is_whole or options.full else ())
+        if is_whole:
+            yield Rich(lambda: tables, texts)
+        else:
+            head = Line([(doc.MUTED, f"values around {wording.index(diff.worst[0].at)}")])
+            fold = Fold(head, lambda: [Rich(lambda: tables, texts)], options.full)
+            yield fold if options.full else Rich(lambda: [Fold(head, lambda: tables)])
 
 
 def _errors(diff: TensorDiff, options: Options) -> Iterator[Line]:
@@ -223,7 +228,7 @@ def _windows(window: Window, shape: Sequence[int], options: Options) -> tuple[li
         table = gallery.items[0] if isinstance(gallery, Gallery) else None
         assert isinstance(table, Table)
         rows = [[_marked(cell) for cell in row] for row in table.rows]
-        rows[0][0] = Cell((doc.TITLE, name + where))
+        rows[0][0] = Cell((doc.TITLE, name))
         tables.append(table._replace(rows=rows))
         label, block = f"{name}{where}  ", values.brackets(shown, width - len(where) - 3)
         texts.append(block._replace(text=label + block.text.replace("\n", "\n" + " " * len(label))))

@@ -26,7 +26,8 @@ from .tensor_diff import (
 )
 
 ARROW = (doc.MUTED, " → ")
-MARKS = {"added": (doc.ADDED, "+ "), "removed": (doc.REMOVED, "- "), "changed": (doc.CHANGED, "~ ")}
+MARKS = {"added": (doc.ADDED, "+"), "removed": (doc.REMOVED, "-"), "changed": (doc.CHANGED, "~")}
+SPACE = (doc.PLAIN, " ")
 _LISTED = 10
 _LONGEST_LIST = 200
 _WIDEST_KEY = 44
@@ -42,7 +43,8 @@ def tree_diff_document(diff: TreeDiff, options: Options, scanner: Scanner) -> Do
     word = EQUAL if diff.equal else DIFFERENT if is_known else UNKNOWN
     scope = [(doc.BADGE, options.scope), GAP] if options.scope else []
     nodes = [Line([word, GAP, *scope, *_counts(diff, options)]), *entries(diff, options)]
-    return finished(nodes, options, len(diff.entries), next(iter(diff.differing), ""))
+    example = next((key for key in diff.differing if isinstance(diff[key], TensorDiff)), "")
+    return finished(nodes, options, len(diff.entries), example)
 
 
 def finished(nodes: Sequence[Node], options: Options, count: int, example: str) -> Document:
@@ -104,7 +106,7 @@ def _counts(diff: TreeDiff, options: Options) -> list[Span]:
 
 
 def entries(diff: TreeDiff, options: Options, with_equal: bool = True) -> list[Node]:
-    layout = _Layout(diff, options)
+    layout = EntryLayout(diff, options)
     renamed = {*diff.renamed, *diff.renamed.values()}
     nodes = [
         *layout.renames(),
@@ -123,9 +125,10 @@ def _item(item: Tensor | str) -> Span:
     return type_span(item) if isinstance(item, Tensor) else (doc.LITERAL, item)
 
 
-class _Layout:
+class EntryLayout:
     def __init__(self, diff: TreeDiff, options: Options) -> None:
         self.diff, self.options = diff, options
+        self.unchecked = set(diff.unchecked)
         groups = (diff.missing, diff.extra, diff.reshaped, diff.differing, diff.unchecked)
         keys = [key for group in groups for key in list(group)[:_LISTED]]
         self.key_width = min(max(map(doc.columns, map(doc.printable, keys)), default=0), _WIDEST_KEY)
@@ -158,6 +161,7 @@ class _Layout:
             words = f"{wording.counted(number, 'entry')} equal but for the prefix "
             title = [
                 MARKS["changed"],
+                SPACE,
                 (doc.PLAIN, words),
                 (doc.LITERAL, repr(prefix)),
                 (doc.PLAIN, f", {verb} in b"),
@@ -166,7 +170,7 @@ class _Layout:
 
     def _line(self, status: str, key: str, spans: Sequence[Span]) -> Line:
         padding = " " * (self.key_width - doc.columns(doc.printable(key)))
-        mark, tone = ([MARKS[status]], MARKS[status][0]) if status else ([], doc.PLAIN)
+        mark, tone = ([MARKS[status], SPACE], MARKS[status][0]) if status else ([], doc.PLAIN)
         return Line([*mark, (doc.PLAIN, f"{key}{padding}  "), *spans], unit="entry", tone=tone)
 
     def missing(self, key: str) -> Node:
@@ -190,6 +194,9 @@ class _Layout:
     def shared(self, key: str) -> Node:
         entry = self.diff[key]
         assert entry is not None
+        if isinstance(entry, Unlike) and entry.a == entry.b:
+            word = "not compared" if key in self.unchecked else "with other contents"
+            return self._line("changed", key, [_item(entry.a), (doc.MUTED, f"  {word}")])
         if isinstance(entry, Unlike):
             return self._line("changed", key, [_item(entry.a), ARROW, _item(entry.b)])
         spans = _types(entry)

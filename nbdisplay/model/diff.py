@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from enum import Enum
 from typing import Any, Literal, NamedTuple
 
 import nbdisplay
@@ -164,7 +165,11 @@ class Part(NamedTuple):
     new: Any
 
 
-ABSENT: Any = type("Absent", (), {"__repr__": lambda self: "ABSENT"})()
+class _Missing(Enum):
+    ABSENT = "absent"
+
+
+ABSENT: Any = _Missing.ABSENT
 
 
 class Change(NamedTuple):

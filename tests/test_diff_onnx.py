@@ -1,0 +1,56 @@
+"""nd.diff on ONNX models."""
+
+import numpy as np
+from support import need
+
+import nbdisplay as nd
+
+onnx = need("onnx")
+helper = onnx.helper
+
+
+def network(layers=4, prefix="", shape=(-1, 8), seed=0):
+    """Each layer has a needless Identity, and a MatMul and an Add that can be fused."""
+    rng = np.random.default_rng(seed)
+    weights, nodes, x = {f"{prefix}shape": np.array(shape)}, [], "x"
+    for layer in range(layers):
+        w, b, i, m, s, y = (f"{prefix}{name}{layer}" for name in "wbimsy")
+        weights |= {w: rng.standard_normal((8, 8), np.float32), b: rng.standard_normal(8, np.float32)}
+        nodes += [
+            helper.make_node("Identity", [x], [i], name=i),
+            helper.make_node("MatMul", [i, w], [m], name=m),
+            helper.make_node("Add", [m, b], [s], name=s),
+            helper.make_node("Tanh", [s], [x := y], name=y),
+        ]
+    nodes.append(helper.make_node("Reshape", [x, f"{prefix}shape"], ["out"]))
+    initializers = [onnx.numpy_helper.from_array(array, name) for name, array in weights.items()]
+    np.random.default_rng(len(prefix)).shuffle(initializers)
+    inputs = [helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, [4, 8])]
+    outputs = [helper.make_tensor_value_info("out", onnx.TensorProto.FLOAT, [None, None])]
+    graph = helper.make_graph(nodes, "net", inputs, outputs, initializers)
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)])
+
+
+def test_renamed_and_shuffled_weights_are_paired_by_their_use():
+    diff = nd.diff(network(), network(prefix="net/"))
+    assert diff.equal and "w2 → net/w2" in diff.weights.entries
+    diff = nd.diff(network(), network(prefix="net/", seed=1))
+    assert diff.same_structure and not diff.equal and len(diff.weights.differing) == 8
+
+
+def test_a_declared_constant_is_part_of_its_op():
+    diff = nd.diff(network(), network(shape=(4, -1)))
+    assert [(change.b.type, change.parts[0].kind) for change in diff.changed] == [("Reshape", "constant")]
+    assert "i64[2]([-1, 8]) → i64[2]([4, -1])" in str(diff)
+
+
+def test_the_optimizer():
+    optimizer, rewriter = need("onnxscript.optimizer"), need("onnxscript.rewriter")
+    rules = need("onnxscript.rewriter.rules.common")
+    optimized = optimizer.optimize(network(shape=(2, 16)))
+    diff = nd.diff(network(shape=(2, 16)), optimized)
+    assert [op.type for op in diff.removed] == ["Identity"] * 4 and not diff.added
+    assert "- Identity ×4" in str(diff) and diff.weights.equal
+    fused = rewriter.rewrite(optimized, [rules.matmul_add_to_gemm_rule])
+    assert "~ MatMul + Add → Gemm ×4" in str(nd.diff(optimized, fused))
+    assert "Gemm ×4" in str(nd.diff(network(shape=(2, 16)), fused))
