@@ -29,8 +29,12 @@ def align(a: Sequence[Token], b: Sequence[Token]) -> Pairs:
         pairs += zip(left[len(left) - tail :], right[len(right) - tail :])
         left, right = left[head : len(left) - tail], right[head : len(right) - tail]
         types = {a[at][0] for at in left} & {b[at][0] for at in right}
-        left, right = [at for at in left if a[at][0] in types], [at for at in right if b[at][0] in types]
         if not types:
+            continue
+        kept = [at for at in left if a[at][0] in types], [at for at in right if b[at][0] in types]
+        if len(kept[0]) + len(kept[1]) < len(left) + len(right):
+            # Without the ops of types that one side lacks, the ends may agree again.
+            pending.append(kept)
             continue
         ours, theirs = [a[at] for at in left], [b[at] for at in right]
         if len(left) * (abs(len(left) - len(right)) + 2 * _SLACK) <= _MOST_CELLS:

@@ -107,7 +107,7 @@ class Wiring:
 
     @cached_property
     def made(self) -> set[Value]:
-        return set().union(*[graph.makers for graph in self.graphs.values()])
+        return {value for graph in self.graphs.values() for values in graph.writes for value in values}
 
     @cached_property
     def used(self) -> set[Value]:
