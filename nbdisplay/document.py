@@ -5,12 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import NamedTuple
 
 from wcwidth import wcswidth
 
 Span = tuple[str, str]
 """A role and its text."""
+_TEXT_OF = itemgetter(1)
 
 PLAIN = ""
 TITLE = "title"
@@ -64,6 +66,10 @@ class Fold:
         if self._body is None:
             self._body = list(self.make_body())
         return self._body
+
+    def stream(self) -> Iterable[Node]:
+        """The body, which is not kept if it has yet to be made."""
+        return self.make_body() if self._body is None else self._body
 
     @property
     def step(self) -> int:
@@ -153,7 +159,7 @@ def unfolded(nodes: Iterable[Node], indent: int = 0) -> Iterator[tuple[str, str]
             yield margin + line_text(node.spans), node.unit
         elif isinstance(node, Fold):
             yield margin + line_text(node.head.spans), node.head.unit
-            yield from unfolded(node.make_body(), indent + node.step)
+            yield from unfolded(node.stream(), indent + node.step)
             if node.tail:
                 yield margin + node.tail, ""
         elif isinstance(node, Indented):
@@ -165,7 +171,7 @@ def unfolded(nodes: Iterable[Node], indent: int = 0) -> Iterator[tuple[str, str]
 
 
 def line_text(spans: Sequence[Span]) -> str:
-    text = "".join([text for _, text in spans])
+    text = "".join(map(_TEXT_OF, spans))
     return text if text.isprintable() else "".join([span_text(span) for span in spans])
 
 

@@ -14,6 +14,7 @@ from ..model.tree import Entry, Other, Tree, Unvisited
 
 _DOTTED = re.compile(r"[\w@/~-]+(\.[\w@/~-]+){1,40}")
 _DIGITS = re.compile(r"\d+")
+_LONGEST_KEY = 1000
 _FLAT_UP_TO = 16
 """A prefix with no more leaves than this lists them, with no folds among them."""
 _INLINED_UP_TO = 2
@@ -76,7 +77,7 @@ def _joined(*parts: str) -> str:
 
 def _branch(name: str, path: str, tree: Tree) -> Branch:
     members = [
-        (entry.quoted and _DOTTED.fullmatch(entry.name), member)
+        (entry.quoted and len(entry.name) <= _LONGEST_KEY and _DOTTED.fullmatch(entry.name), member)
         for entry in tree.entries
         for member in _members(entry, _joined(path, entry.name))
     ]
@@ -149,7 +150,10 @@ def totals(leaves: Sequence[Leaf]) -> Totals:
 
 def repeats(members: Sequence[Member]) -> list[list[Member]]:
     """Runs of members that differ only in the numbers in their names, and in finite values."""
-    return [list(run) for _, run in groupby(members, lambda each: (_DIGITS.sub("#", each.name), _form(each)))]
+    return [
+        list(run)
+        for _, run in groupby(members, lambda each: (_DIGITS.sub("#", each.name[:_LONGEST_KEY]), _form(each)))
+    ]
 
 
 def _form(member: Member) -> Hashable:

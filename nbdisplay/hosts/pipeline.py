@@ -2,7 +2,8 @@
 
 import gc
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from .. import settings
@@ -21,13 +22,19 @@ T = TypeVar("T")
 def view_of(obj: Any, given: Mapping[str, Any], render: Callable[[Document], T]) -> T:
     """What `render` makes of the document of `obj`."""
     chosen = settings.chosen(given)
-    # A large view is many small objects that all stay alive, which the collector would rescan in vain.
-    # A scan of any size may run others' code for long, and needs it.
-    pause = gc.isenabled() and chosen.get("stats") is not True
+    # A scan of any size may run others' code for long, and needs the collector.
+    with collector_paused(chosen.get("stats") is not True):
+        return render(_document_of(obj, chosen))
+
+
+@contextmanager
+def collector_paused(pause: bool = True) -> Iterator[None]:
+    """For work that makes many small objects which all stay alive, and would be rescanned in vain."""
+    pause = pause and gc.isenabled()
     try:
         if pause:
             gc.disable()
-        return render(_document_of(obj, chosen))
+        yield
     finally:
         if pause:
             gc.enable()

@@ -35,7 +35,7 @@ def fit(document: Document) -> Document:
     nodes = page.fill(document.nodes, None)
     while page.waiting or page.minor:
         source, body = (page.waiting or page.minor).popleft()
-        body += page.fill(source.make_body(), source)
+        body += page.fill(source.stream(), source)
     return replace(document, nodes=nodes)
 
 
@@ -89,7 +89,7 @@ class _Page:
             return None
         body: list[Node] = []
         if fold.open:
-            body += self.fill(fold.body, fold)
+            body += self.fill(fold.stream(), fold)
         else:
             (self.minor if fold.minor else self.waiting).append((fold, body))
         return [replace(fold, make_body=lambda: body, _body=body)]

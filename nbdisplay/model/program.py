@@ -342,6 +342,6 @@ def _caller_frames() -> tuple[Frame, ...]:
     frame = sys._getframe(1).f_back
     while frame is not None and len(frames) < _RECORDED_FRAMES:
         code = frame.f_code
-        frames.append(Frame(code.co_filename, frame.f_lineno, code.co_name))
+        frames.append(Frame(code.co_filename, frame.f_lineno, code.co_name, None))
         frame = None if code.co_name == "<module>" else frame.f_back
     return tuple(reversed(frames))

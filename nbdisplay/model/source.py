@@ -10,10 +10,11 @@ class Frame(NamedTuple):
     file: str
     line: int
     function: str = ""
-    code: str = ""
+    code: str | None = ""
+    """None for a frame of this process, whose line may be looked up. A model file may name any file."""
 
     def read_code(self) -> str:
-        return self.code or linecache.getline(self.file, self.line).strip()
+        return linecache.getline(self.file, self.line).strip() if self.code is None else self.code
 
 
 _FRAME = re.compile(r'\s*File "(.*)", line (\d+), in (.*)')

@@ -85,7 +85,7 @@ def _row(cells: Sequence[Cell], numeric: bool, is_header: bool) -> Markup:
     style = "padding:0 8px" if numeric else "padding:0 16px 0 0;text-align:left;vertical-align:bottom"
     parts: list[str] = []
     for content, tint in cells:
-        inner = _macros().bars(content) if type(content) is Bars else _spans((content,))
+        inner = _macros().bars(content) if isinstance(content, Bars) else _spans((content,))
         if is_header or (numeric and not parts):
             parts.append(f'<th style="{style};font-weight:normal">{inner}</th>')
         else:
@@ -150,8 +150,8 @@ def _macros() -> Any:
 @cache
 def _asset(name: str) -> str:
     """A style sheet or script, without its comment lines and indentation: every output carries it."""
-    environment = _environment()
-    assert environment.loader is not None
-    source = environment.loader.get_source(environment, name)[0]
+    loader = _environment().loader
+    assert loader is not None
+    source = loader.get_source(_environment(), name)[0]
     source = re.sub(r"^\s*(//.*|/\*.*\*/)?\n|^ +", "", source, flags=re.MULTILINE)
     return re.sub(r"\n|(?<=[:,]) | (?={)", "", source) if name.endswith(".css") else source

@@ -74,7 +74,7 @@ class _Writer:
             spans = [*spans, (doc.PLAIN, f" … {fold.tail}")]
         self._line(margin, spans, fold.head.note, fold.head.tone)
         if fold.open:
-            self.write(fold.body, indent + fold.step)
+            self.write(fold.stream(), indent + fold.step)
             if fold.tail:
                 self.lines.append(" " * indent + fold.tail)
 

@@ -15,7 +15,7 @@ Origin = tuple[Sequence[Frame], Frame | None, str, str]
 def origin_of(traceback: Any, stack: tuple[Any, ...]) -> Origin:
     """`stack` is a name stack, such as `transpose(jvp(block))/attn`."""
     frames = [
-        Frame(code.co_filename, traceback.code_addr2line(code, at), code.co_name)
+        Frame(code.co_filename, traceback.code_addr2line(code, at), code.co_name, None)
         for code, at in (zip(*traceback.raw_frames()) if traceback else ())
         if is_user_file(code.co_filename)
     ]
