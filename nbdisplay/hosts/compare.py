@@ -1,8 +1,5 @@
 """`nd.diff`."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
 from numbers import Number, Real
 from typing import Any
 
@@ -16,7 +13,7 @@ from ..model.diff import ProgramDiff, TensorDiff, TreeDiff
 from ..model.program import Program
 from ..model.tensor import Tensor
 from ..model.tree import Tree
-from .pipeline import read
+from .pipeline import collector_paused, read
 from .progress import ProgressBar
 
 _KINDS = {Program: "a program", Tensor: "a tensor", Tree: "a container or model"}
@@ -44,19 +41,6 @@ def diff(
     raise TypeError(
         f"diff() takes two programs, two tensors, or two containers or models, not {first} and {second}"
     )
-
-
-@contextmanager
-def collector_paused(pause: bool = True) -> Iterator[None]:
-    """For work that makes many small objects which all stay alive."""
-    pause = pause and gc.isenabled()
-    try:
-        if pause:
-            gc.disable()
-        yield
-    finally:
-        if pause:
-            gc.enable()
 
 
 def _checked(name: str, tolerance: Any) -> float | None:
