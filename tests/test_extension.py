@@ -181,7 +181,9 @@ def test_a_view_needs_no_extension(plain_shell):
         "text/plain": nd.to_text(ARRAY),
         "text/html": nd.to_html(ARRAY),
     }
-    assert shown(plain_shell, built())["text/html"] == nd.to_html(built())
+    for obj in (built(), nd.summarize(ARRAY), nd.diff(ARRAY, ARRAY + 1)):
+        assert shown(plain_shell, obj) == {"text/plain": nd.to_text(obj), "text/html": nd.to_html(obj)}
+    assert shown(plain_shell, [built()]) == {"text/plain": "[<Program: 1 blocks, 0 ops>]"}
     assert not pipeline.wants_colour()
 
 

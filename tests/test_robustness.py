@@ -187,7 +187,8 @@ EXTREMES = {
     "an attribute that holds itself, and one whose repr raises": """
         loop = []
         loop += [loop, loop]
-        block.append_op("note", attrs={"loop": loop, "bad": type("Bad", (), {"__repr__": lambda self: 1 / 0})()})
+        bad = type("Bad", (), {"__repr__": lambda self: 1 / 0})()
+        block.append_op("note", attrs={"loop": loop, "bad": bad})
         obj, expected = program, "repr raised ZeroDivisionError"
     """,
     "a block that runs itself": """
@@ -197,7 +198,8 @@ EXTREMES = {
         obj, expected = program, "as above"
     """,
     "100 MB of text in a container": """
-        obj, expected = {"k" * 10**8: np.ones(99), "text": "x" * 10**8, "array": np.array(["y" * 10**7])}, "more"
+        obj = {"k" * 10**8: np.ones(99), "text": "x" * 10**8, "array": np.array(["y" * 10**7])}
+        expected = "more"
     """,
     "a million entries": """
         obj, expected = dict.fromkeys(range(10**6), np.ones(99)), "980,000 entries not read"

@@ -34,6 +34,7 @@ class Compact:
         """The operands or attributes that one list may show."""
         self._types: dict[Any, Span] = {}
         self._spelled: dict[tuple[Any, ...], tuple[list[Span], Operator]] = {}
+        self._telling: dict[tuple[Any, ...], list[str]] = {}
         self._literals: dict[int, tuple[Sequence[Span], Literal]] = {}
         self._constants: dict[Variable, Sequence[Span]] = {}
 
@@ -55,55 +56,45 @@ class Compact:
         return spans
 
     def statement(self, op: Operator) -> list[Span]:
-        made, operands = op.outputs.get(POSITIONAL), op.inputs.get(POSITIONAL)
         spans: list[Span]
+        inputs, outputs = op.inputs, op.outputs
+        made = None if self.details or len(outputs) > 1 else outputs.get(POSITIONAL) or outputs.get("Out")
         # Most ops make one new value from a few others, and the speed of a whole listing depends on those.
-        if (
-            made
-            and len(made) == 1 == len(op.outputs)
-            and (value := made[0])
-            and value.type
-            and self.maker.get(value) is op
-        ):
-            kind = self._types.get((value.dtype, value.shape, value.type, value.members)) or self.type_of(
-                value
-            )
-            label = op.type if self.details else op.label or op.type
-            spans = [(PLAIN, value.name + " : "), kind, _EQUALS, (OP, label), _OPEN]
+        if made and len(made) == 1 and (value := made[0]) and value.type and self.maker.get(value) is op:
+            kind = self._types.get((value.dtype, value.shape, value.type, value.members))
+            spans = [(PLAIN, value.name + " : "), kind or self.type_of(value), _EQUALS]
         else:
-            spans = []
-            self._outputs(op, spans)
-            spans += ((OP, op.type if self.details else op.label or op.type), _OPEN)
-        if operands is None or len(op.inputs) > 1:
+            self._outputs(op, spans := [])
+        spans += ((OP, op.type if self.details else op.label or op.type), _OPEN)
+        if len(inputs) == 1 and POSITIONAL in inputs:
+            self.operands(inputs[POSITIONAL], spans)
+        else:
             self._inputs(op, spans)
-        else:
-            self.operands(operands, spans)
         if attrs := op.attrs:
-            if len(self._spelled) < _MOST_REMEMBERED:
+            form = (op.bookkeeping, *attrs)
+            names = self._telling.get(form)
+            if names is None:
+                quiet = () if self.details else op.bookkeeping
+                names = self._telling[form] = [
+                    name for name in attrs if name not in quiet and name != "op_callstack"
+                ]
+            if names:
                 # By identity, since 1 equals True. The op is kept, so that no id is used again.
-                key = (op.bookkeeping, *attrs, *map(id, attrs.values()))
-                spans += (
-                    self._spelled.get(key) or self._spelled.setdefault(key, (self._attributes(op), op))
-                )[0]
-            else:
-                spans += self._attributes(op)
+                key = (id(names), *map(id, map(attrs.__getitem__, names)))
+                known = self._spelled.get(key) or (self._attributes(op, names), op)
+                if len(self._spelled) < _MOST_REMEMBERED:
+                    self._spelled[key] = known
+                spans += known[0]
         if spans[-1] is _OPEN:
             spans.append(_CLOSE)
         else:
             spans[-1] = _CLOSE
         return spans
 
-    def _attributes(self, op: Operator) -> list[Span]:
+    def _attributes(self, op: Operator, names: list[str]) -> list[Span]:
         attrs = op.attrs
-        if self.details:
-            names = [name for name in attrs if name != "op_callstack"]
-        else:
-            quiet = op.bookkeeping
-            names = [
-                name
-                for name in attrs
-                if not (name in quiet or name == "op_callstack" or is_empty(attrs[name]))
-            ]
+        if not self.details:
+            names = [name for name in names if not is_empty(attrs[name])]
             names = [name for name in names if not blocks_among([attrs[name]])] if op.blocks else names
         spans: list[Span] = []
         for name in names[: 2 * self.most]:

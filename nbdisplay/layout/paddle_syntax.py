@@ -83,9 +83,11 @@ def op_line(op: Operator, options: Options) -> Line:
 
 
 def _slots(slots: dict[str, list[Any]], unnamed: str) -> str:
-    return (
-        "{" + ", ".join([f"{slot or unnamed}={_names(operands)}" for slot, operands in slots.items()]) + "}"
-    )
+    parts = []
+    for slot, operands in slots.items():
+        is_lone = len(operands) == 1 and type(operands[0]) is Variable
+        parts.append(f"{slot or unnamed}={f'[{operands[0].name!r}]' if is_lone else _names(operands)}")
+    return "{" + ", ".join(parts) + "}"
 
 
 def _names(operands: list[Any]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from functools import lru_cache, partial
 
 from .. import document as doc
 from ..analysis.flow import Flow
@@ -171,8 +171,9 @@ def _fold_of_blocks(folds: Sequence[Fold]) -> Fold:
 def _header(program: Program, flow: Flow, ops: int, values: list[Variable], options: Options) -> list[Span]:
     words = [program.format, wording.counted(len(flow.blocks), "block"), wording.counted(ops, "op")]
     if params := distinct([value for value in values if value.is_parameter]):
-        bits = sum(size_of(value) * _bits(value.dtype or "") for value in params)
-        number = wording.rounded_count(sum(map(size_of, params)), "param")
+        sizes = list(map(size_of, params))
+        bits = sum([size * _bits(value.dtype or "") for size, value in zip(sizes, params)])
+        number = wording.rounded_count(sum(sizes), "param")
         words.append(f"{number} ({wording.byte_size(bits // 8)})")
     spans = [(doc.TITLE, program.name)]
     if options.scope:
@@ -181,6 +182,7 @@ def _header(program: Program, flow: Flow, ops: int, values: list[Variable], opti
     return [*spans, (doc.MUTED, "  " + " · ".join(filter(None, words)))]
 
 
+@lru_cache(256)
 def _bits(dtype: str) -> int:
     return int(match[0]) if (match := re.search(r"\d+", dtype)) else 8
 

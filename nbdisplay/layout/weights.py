@@ -1,21 +1,16 @@
 """What a program's view says of the data that its parameters and constants hold."""
 
-import math
 from collections.abc import Hashable, Iterable, Sequence
-from typing import Any
-
-import numpy as np
 
 from .. import document as doc
 from ..analysis.statistics import Scanner
 from ..document import Span
 from ..model.program import Variable
 from ..model.summary import Summary
-from ..model.tensor import Tensor
+from ..model.tensor import Tensor, size_of_shape
 from ..settings import Options
 from . import statistics, wording
-from .numbers import item_text
-from .tensor import inline_values, is_readable, unread
+from .tensor import is_readable, unread, value_spans
 
 _SCAN_OVERHEAD = 2**16
 """The values that could be scanned in the time that starting a scan takes."""
@@ -97,14 +92,7 @@ def short_values(data: Tensor, options: Options, most: int = _LISTED) -> list[Sp
         return None
     if not 0 < (data.size or 0) <= most:
         return None
-    whole = [range(size) for size in data.shape]
-    return inline_values(data, options) or [(doc.PLAIN, _nested(data.values.take(whole)))]
-
-
-def _nested(values: Any) -> str:
-    if isinstance(values, np.ndarray) and values.ndim:
-        return f"[{', '.join(map(_nested, values))}]"
-    return str(values) if isinstance(values, np.number | np.bool_) else item_text(np.asarray(values).item())
+    return value_spans(data, options)
 
 
 def _data(value: Variable) -> Tensor:
@@ -129,5 +117,4 @@ def count_values(values: Iterable[Variable]) -> int:
 
 
 def size_of(value: Variable) -> int:
-    dims = [dim for dim in value.shape or () if isinstance(dim, int)]
-    return math.prod(dims) if value.shape is not None and len(dims) == len(value.shape) else 0
+    return size_of_shape(value.shape) or 0

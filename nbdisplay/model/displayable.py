@@ -10,6 +10,10 @@ class Displayable:
 
     __slots__ = ()
 
+    def __init_subclass__(cls) -> None:
+        # IPython prefers the `__repr__` of a class to a `_repr_pretty_` that it only inherits.
+        cls._repr_pretty_ = cls._repr_pretty_  # type: ignore[method-assign]
+
     def _repr_html_(self) -> str:
         return nbdisplay.to_html(self)
 

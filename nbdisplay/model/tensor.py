@@ -36,6 +36,11 @@ Absence = Literal[
 """Why a tensor has no values to read."""
 
 
+def size_of_shape(shape: Sequence[Any] | None) -> int | None:
+    """None if a dimension, or the rank, is unknown."""
+    return math.prod(shape) if shape is not None and _WHOLE.issuperset(map(type, shape)) else None
+
+
 def boxes(
     shape: Sequence[int], limit: int, order: Sequence[int] | None = None
 ) -> Iterator[tuple[slice, ...]]:
@@ -146,10 +151,7 @@ class Tensor(Displayable):
 
     @property
     def size(self) -> int | None:
-        if self.shape is None or not _WHOLE.issuperset(map(type, self.shape)):
-            return None
-        size: int = math.prod(self.shape)
-        return size
+        return size_of_shape(self.shape)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         """All of its values. Types that NumPy lacks are widened."""

@@ -107,9 +107,9 @@ class _Reader:
         attrs = _python_op_attributes(source) if dialect == "py_op" else source.attrs()
         _, callstack, line = self._stacks.read(attrs.pop("op_callstack", None) or [])
         scope = attrs["struct_name"].strip("/").replace("/", ".") if "struct_name" in attrs else ""
-        for name in attrs.keys() - _FLAG_LISTS:
-            if type(attrs[name]) not in _PLAIN:
-                attrs[name] = _attribute(attrs[name])
+        for name, value in attrs.items():
+            if name not in _FLAG_LISTS and type(value) not in _PLAIN:
+                attrs[name] = _attribute(value)
 
         # Numbered as Paddle's own print numbers them, so that the two can be read side by side.
         named_by, stops = _NAMED_BY.get(kind), attrs.get("stop_gradient", ())
@@ -123,19 +123,9 @@ class _Reader:
         inputs = {} if named_by else self._inputs(source, kind)
         # By position, which takes half the time of keywords.
         op = Operator(
-            kind,
-            inputs,
-            {POSITIONAL: results},
-            attrs,
-            scope,
-            line,
-            callstack,
-            (),
-            label,
-            "forward",
-            _BOOKKEEPING,
-            True,
-        )
+            kind, inputs, {POSITIONAL: results}, attrs, scope, line, callstack, (), label, "forward",
+            _BOOKKEEPING, True,
+        )  # fmt: skip
         if named_by and results[0]:
             _describe_declared(results[0], op)
 
