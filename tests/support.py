@@ -1,5 +1,7 @@
 """Helpers that the tests share."""
 
+import contextlib
+import gc
 import importlib
 import os
 from html.parser import HTMLParser
@@ -28,6 +30,16 @@ def need(module):
     if find_spec(module.partition(".")[0]) is None:
         missing(module)
     return importlib.import_module(module)
+
+
+@contextlib.contextmanager
+def no_collection():
+    """A tensor may fill a GPU, so it must be freed at once, not when a cycle is next collected."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 class Page(HTMLParser):

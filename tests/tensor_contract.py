@@ -1,11 +1,10 @@
 """What every tensor adapter must do. A framework's test class derives from `TensorContract`."""
 
-import gc
 import weakref
 
 import numpy as np
 import pytest
-from support import Page, assert_statistics
+from support import Page, assert_statistics, no_collection
 
 import nbdisplay as nd
 
@@ -74,14 +73,14 @@ class TensorContract:
     def test_looking_changes_nothing_and_keeps_nothing(self):
         tensor = self.make(np.arange(50_000, dtype="float32"))
         before, state = repr(tensor), np.random.get_state()[1].tolist()
-        view = nd.show(tensor)
-        assert view._repr_html_() == nd.to_html(tensor)
-        assert (repr(tensor), np.random.get_state()[1].tolist()) == (before, state)
-        reference = weakref.ref(tensor)
-        del tensor
-        gc.collect()
-        assert reference() is None
-        assert "49999" in str(view)
+        with no_collection():
+            view, table = nd.show(tensor), nd.show({"a": [tensor]})
+            assert view._repr_html_() == nd.to_html(tensor)
+            assert (repr(tensor), np.random.get_state()[1].tolist()) == (before, state)
+            reference = weakref.ref(tensor)
+            del tensor
+            assert reference() is None
+        assert "49999" in str(view) and "f32[50000]" in str(table)
 
 
 def values_of(text):

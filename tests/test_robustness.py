@@ -11,9 +11,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
-from support import Page, lines_of, need
+from support import Page, lines_of, need, no_collection
 
 import nbdisplay as nd
+from nbdisplay.adapters.reader import read
 
 NASTY = [
     "</script>",
@@ -150,14 +151,20 @@ def test_any_program(program, options):
 @pytest.mark.parametrize("wrap", [lambda array: array, lambda array: {"a": [array], "b": np.ones(99)}])
 def test_nothing_keeps_the_object_alive(call, wrap):
     array = np.random.default_rng(0).normal(size=(50, 50))
-    reference, result = weakref.ref(array), call(wrap(array))
-    # A tensor may fill a GPU, so it must go at once, not at the next collection.
-    gc.disable()
-    try:
+    with no_collection():
+        reference, result = weakref.ref(array), call(wrap(array))
         del array
         assert reference() is None and str(result)
-    finally:
-        gc.enable()
+
+
+@pytest.mark.parametrize("call", [nd.show, lambda program: nd.diff(program, program)])
+def test_a_view_of_a_program_does_not_keep_its_weights(call):
+    array, program = np.random.default_rng(0).normal(size=(50, 50)), nd.Program()
+    program.current_block().create_parameter("w", array.shape).data = read(array)
+    reference, result = weakref.ref(array), call(program)
+    del array, program
+    gc.collect()
+    assert reference() is None and str(result)
 
 
 def test_a_model_cannot_make_its_view_quote_a_local_file(tmp_path):

@@ -44,7 +44,7 @@ def read_tensor(source: Any) -> Tensor:
     elif source.is_dense() and tensor.size:
         tensor.values = _dense_values(source)
         tensor.nbytes = tensor.values.cost * source.element_size()
-        tensor.identity = lambda: (source.data_ptr(), tensor.shape, tuple(source.strides), tensor.dtype)
+        tensor.identity = lambda: (source.data_ptr(), source.dtype, *source.shape, *source.strides)
     elif tensor.size:
         tensor.absence = "opaque"
     if tensor.values:

@@ -1,7 +1,8 @@
 """PyTorch's tensors."""
 
 import math
-from functools import cache
+from collections.abc import Hashable
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -48,8 +49,7 @@ def read_tensor(source: Any) -> Tensor:
     if source.layout == torch.strided:
         tensor.values = _dense_values(source)
         tensor.nbytes = tensor.values.cost * source.element_size()
-        flags = source.is_conj(), source.is_neg()
-        tensor.identity = lambda: (source.data_ptr(), tensor.shape, source.stride(), tensor.dtype, flags)
+        tensor.identity = partial(_identity, source)
     elif source.is_mkldnn:
         tensor.layout, tensor.values = "mkldnn", _dense_values(source.detach().to_dense())
     else:
@@ -57,6 +57,11 @@ def read_tensor(source: Any) -> Tensor:
     if (source.is_leaf or source.retains_grad) and source.grad is not None:
         tensor.grad = read_tensor(source.grad)
     return tensor
+
+
+def _identity(source: Any) -> Hashable:
+    view = source.shape, source.stride(), source.dtype, source.is_conj(), source.is_neg()
+    return source.device, source.data_ptr(), view
 
 
 def _changed_print_options() -> dict[str, Any]:
