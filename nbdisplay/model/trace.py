@@ -31,20 +31,33 @@ GRADIENT_OF = "gradient_of"
 class Cause:
     """The birth of a NaN or an Inf."""
 
-    how: Literal["computed", "written", "given", "scratch"]
-    """`written` as a constant, `given` in an input or a weight, or left in uninitialised memory."""
+    how: Literal["computed", "written", "given", "scratch", "internal"]
+    """`written` as a constant, `given` in an input or a weight, or left in uninitialised memory.
+
+    An `internal` one never leaves the framework's own helper that made it.
+    """
     is_nan: bool
     value: Reading
     """The first value to hold it."""
     step: Step | None
     order: int
+    """How many ops had run."""
     infinity: Cause | None = None
     """For a NaN that was computed from an Inf: where that came from."""
+    nan: Cause | None = None
+    """For an Inf: the first NaN that it turned into."""
+    carrier: Step | None = None
+    """The first op to pass it on."""
     blamed: bool = False
 
     @property
     def place(self) -> Operator | Variable:
         return self.step.op if self.step else self.value.variable
+
+    @property
+    def root(self) -> Cause:
+        """A NaN that comes of an overflow or of a bad input goes back to that."""
+        return self.infinity if self.infinity and self.infinity.blamed else self
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -61,7 +74,7 @@ class Reading:
 
     @property
     def causes(self) -> list[Cause]:
-        return [cause for cause in (self.nan, self.inf) if cause]
+        return [cause for cause in (self.nan, self.inf) if cause and cause.how != "internal"]
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -73,6 +86,8 @@ class Step:
     outputs: Sequence[Reading]
     iteration: Iteration = ()
     manner: Manner = "computes"
+    helper: str = ""
+    """The framework's own function that it is part of, such as `norm`."""
 
     @property
     def causes(self) -> list[Cause]:
@@ -141,7 +156,9 @@ class Observer(Protocol):
     """What an adapter tells of a run. It keeps each reading for as long as it keeps the value."""
 
     iteration: Iteration
-    """The adapter keeps this up to date, through `turn`."""
+    """`turn` sets it, and the adapter puts it back when the loop ends."""
+    clock: int
+    """How many ops have run."""
 
     def expect(self, ops: int) -> None:
         """About this many more ops will run."""
@@ -173,5 +190,5 @@ class Observer(Protocol):
     def turn(self, outer: Iteration, loop: Operator, number: int) -> None:
         """A loop starts a turn."""
 
-    def pardon(self, ops: Sequence[Operator]) -> None:
-        """These ops are a framework's own helper, and nothing that they made came out of it."""
+    def pardon(self, helper: str, since: int, results: Sequence[Reading]) -> None:
+        """The ops since that `clock` were a framework's own helper: only what it returns counts."""

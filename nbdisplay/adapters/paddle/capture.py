@@ -29,6 +29,11 @@ _IS_V2 = paddle.__version__.startswith("2.")
 def capture(obj: Any, inputs: Sequence[Any], named_inputs: Mapping[str, Any]) -> Any:
     if isinstance(obj, paddle.jit.TranslatedLayer):
         return obj.program()
+    return staged(obj, inputs, named_inputs)[0]
+
+
+def staged(obj: Any, inputs: Sequence[Any], named_inputs: Mapping[str, Any]) -> tuple[Program, Any]:
+    """The program, and the `ConcreteProgram` that it was read from."""
     if _IS_V2 and "numpy.random" not in sys.modules:
         raise RuntimeError("Paddle 2 would crash here: restart, and import numpy.random before paddle")
     is_layer = isinstance(obj, paddle.nn.Layer)
@@ -57,7 +62,7 @@ def capture(obj: Any, inputs: Sequence[Any], named_inputs: Mapping[str, Any]) ->
         block.scope_classes = classes
     weights = concrete.parameters[0] if isinstance(concrete.parameters, tuple) else concrete.parameters
     _name_weights(program, weights, layers)
-    return program
+    return program, concrete
 
 
 def _is_convertible(function: Any) -> bool:

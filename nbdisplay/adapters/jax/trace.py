@@ -1,0 +1,82 @@
+"""Runs a JAX function or jaxpr for `nd.trace`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any
+
+import jax
+import numpy as np
+from jax._src import core
+
+from ...model.trace import Observer, Run
+from ..capturing import name_of
+from ..running import bind, check_type, match_inputs
+from .interpreter import Interpreter, is_array
+
+
+@jax.tree_util.register_static
+@dataclass(frozen=True, eq=False)
+class _Static:
+    """An argument that is no array reaches the function as it is, as in an ordinary call."""
+
+    value: Any
+
+
+def run(obj: Any, inputs: Sequence[Any], named_inputs: Mapping[str, Any], observer: Observer) -> Run:
+    if isinstance(obj, core.Jaxpr | core.ClosedJaxpr | jax.stages.Traced):
+        return _run_jaxpr(obj, inputs, named_inputs, observer)
+    if not callable(obj):
+        raise TypeError(f"trace() takes a function or a whole jaxpr, not a {type(obj).__name__}")
+    bind(obj, name_of(obj), inputs, named_inputs)
+    arguments = jax.tree.map(lambda leaf: leaf if is_array(leaf) else _Static(leaf), (inputs, named_inputs))
+    shapes: list[Any] = []
+
+    @wraps(obj, updated=())
+    def staged(*args: Any, **kwargs: Any) -> list[Any]:
+        args, kwargs = jax.tree.map(_thawed, (args, kwargs), is_leaf=lambda node: type(node) is _Static)
+        leaves, tree = jax.tree.flatten(obj(*args, **kwargs))
+        shapes.extend([tree, [None if is_array(leaf) else _Static(leaf) for leaf in leaves]])
+        return [*filter(is_array, leaves)]
+
+    closed = jax.make_jaxpr(staged)(*arguments[0], **arguments[1])
+    interpreter = Interpreter(_unwrapped(closed) if isinstance(obj, jax.stages.Wrapped) else closed, observer)
+    interpreter.program.name = name_of(obj)
+    done = interpreter.run(jax.tree.leaves(arguments))
+    if done.error:
+        return done
+    arrays, (tree, leaves) = iter(done.outputs), shapes
+    return done._replace(outputs=tree.unflatten([leaf.value if leaf else next(arrays) for leaf in leaves]))
+
+
+def _unwrapped(closed: Any) -> Any:
+    """The body of a jitted function, if the call of it is all there is."""
+    jaxpr = closed.jaxpr
+    if len(jaxpr.eqns) != 1 or (call := jaxpr.eqns[0]).primitive.name not in ("jit", "pjit"):
+        return closed
+    is_all = list(call.invars) == list(jaxpr.invars) and list(call.outvars) == list(jaxpr.outvars)
+    return call.params["jaxpr"] if is_all else closed
+
+
+def _thawed(leaf: Any) -> Any:
+    return leaf.value if type(leaf) is _Static else leaf
+
+
+def _run_jaxpr(obj: Any, inputs: Sequence[Any], named_inputs: Mapping[str, Any], observer: Observer) -> Run:
+    source = obj.jaxpr if isinstance(obj, jax.stages.Traced) else obj
+    if not isinstance(source, core.ClosedJaxpr) and source.constvars:
+        raise TypeError("this Jaxpr lacks the values of its constants: pass the ClosedJaxpr that holds it")
+    interpreter = Interpreter(source, observer)
+    expected = interpreter.program.blocks[0].args
+    matched = match_inputs(expected, jax.tree.leaves(inputs), named_inputs)
+    values = []
+    for variable in expected:
+        value = matched[variable]
+        if isinstance(value, bool | int | float | complex):
+            value = np.asarray(value, variable.dtype)
+        values.append(value := value if isinstance(value, jax.Array) else jax.numpy.asarray(value))
+        check_type(variable, value.shape, str(value.dtype), expected)
+    done = interpreter.run(values)
+    if isinstance(obj, jax.stages.Traced) and not done.error:
+        return done._replace(outputs=obj.out_tree.unflatten(done.outputs))
+    return done
