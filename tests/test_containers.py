@@ -1,6 +1,7 @@
 import collections
 import dataclasses
 import re
+import types
 import typing
 
 import numpy as np
@@ -46,6 +47,9 @@ class Batch:
         (lambda a, b: {7: a, ("a", 1): b, None: "x"}, "{7: i64[2] [0, 1], ('a', 1): f64[] 0.5, None: 'x'}"),
         (Pair, "Pair(first=i64[2] [0, 1], second=f64[] 0.5)"),
         (Batch, "Batch(first=i64[2] [0, 1], second=f64[] 0.5)"),
+        (lambda a, b: types.SimpleNamespace(a=a), "SimpleNamespace(a=i64[2] [0, 1])"),
+        (lambda a, b: {"a": a}.values(), "dict_values([i64[2] [0, 1]])"),
+        (lambda a, b: {"a": a}.items(), "dict_items({'a': i64[2] [0, 1]})"),
         (lambda a, b: collections.deque([a]), "deque([i64[2] [0, 1]])"),
     ],
 )
@@ -150,6 +154,52 @@ def test_other_values_keep_their_repr_without_an_address():
     )
     assert "Odd!" in text and "<Broken: repr raised KeyError>" in text and "<object object>" in text
     assert "… 999,982 more]" in text
+
+
+@pytest.mark.parametrize("loss", [np.nan, np.float32("nan"), [0.5] * 200 + [np.nan], {"last": np.nan}])
+def test_a_nan_among_plain_numbers_is_named_too(loss):
+    runs = [{"loss": each, "best": np.inf, "w": noise(999)} for each in (0.5, loss, 0.5, 0.5)]
+    for view in (nd.to_text(runs), Page(nd.to_html(runs)).text):
+        assert view.split("\n")[0].endswith("NaN in 1.loss")
+        assert re.search("loss .*(nan|NaN)", view.partition("\n")[2].replace("\n", " "))
+
+
+def test_a_repr_of_several_lines_keeps_them():
+    class Frame:
+        def __repr__(self):
+            return "   a\n0  <b>\n1  \x1b"
+
+    for pair in [(Frame(), np.arange(3)), (Frame(), noise(999))]:
+        assert "Frame\n       a\n    0  <b>\n    1  \\x1b\n" in nd.to_text(pair)
+        assert "Frame\na\n0 <b>\n1 \\x1b\n" in Page(nd.to_html(pair)).text
+
+
+def test_any_key_gets_a_name_without_an_address():
+    class Broken:
+        def __repr__(self):
+            raise KeyError
+
+    keys = [object(), object(), Broken(), 10**5000, " "]
+    rows = nd.to_text({key: noise(999) for key in keys}, full=True).split("\n")[1:]
+    assert [row.partition("f32")[0].strip() for row in rows] == [
+        "<object object #0>",
+        "<object object #1>",
+        "<Broken #2>",
+        "<int #3>",
+        "' '",
+    ]
+
+
+def test_a_class_that_is_opened_on_request_opens_at_every_level():
+    class Batched(dict):
+        def __repr__(self):
+            return "Batched!"
+
+        def __len__(self):
+            return 64
+
+    first = nd.to_text(Batched(inner=Batched(w=noise(999) * np.nan))).split("\n")[0]
+    assert first.startswith("Batched 1 tensor") and first.endswith("NaN in inner.w")
 
 
 def test_register_teaches_it_a_type(monkeypatch):

@@ -75,3 +75,41 @@ def test_outputs_batches_and_optimizer_state(gpt2):
     gpt2.transformer.wpe.weight.grad[0, 0] = torch.inf
     assert "Inf in transformer.wpe.weight.grad" in nd.to_text(dict(gpt2.named_parameters()))
     assert nd.to_text(ids.max(1)) == "max(values=i64[2] [8, 17], indices=i64[2] [8, 8])"
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_quantized_model_has_as_many_parameters_as_its_original():
+    from torch.ao import quantization
+
+    model = nn.ModuleList([nn.Linear(8, 9), nn.LSTM(4, 5, 2), nn.Embedding(7, 8)])
+    dynamic = quantization.default_dynamic_qconfig
+    configs = {
+        nn.Linear: dynamic,
+        nn.LSTM: dynamic,
+        nn.Embedding: quantization.float_qparams_weight_only_qconfig,
+    }
+    quantized = quantization.quantize_dynamic(model, configs)
+    assert not list(quantized.parameters())
+    count = sum(each.numel() for each in model.parameters())
+    assert nd.to_text(quantized, stats=True).startswith(f"ModuleList {count} params")
+    assert " 112 params" in nd.to_text(torch.ao.nn.quantized.Conv2d(3, 4, 3))
+
+
+def test_a_layer_says_only_what_its_rows_do_not():
+    class Broken(nn.Module):
+        def extra_repr(self):
+            raise KeyError
+
+    assert nd.to_text(nn.ParameterList([torch.ones(3)])).startswith("ParameterList 3 params")
+    assert "original_name" not in nd.to_text(torch.jit.script(nn.Sequential(nn.ReLU())))
+    assert "2 tensors not initialised yet" in nd.to_text(nn.LazyLinear(3))
+    assert "Broken(<its description raised KeyError>)" in nd.to_text(nn.Sequential(Broken()))
+
+
+def test_state_that_is_keyed_by_parameters():
+    layer = nn.Linear(30, 30)
+    optimizer = torch.optim.Adam(layer.parameters())
+    layer(torch.ones(30)).sum().backward()
+    optimizer.step()
+    optimizer.state[layer.bias]["exp_avg"][3] = torch.nan
+    assert "NaN in <Parameter #1>.exp_avg" in nd.to_text(optimizer.state)

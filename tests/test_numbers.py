@@ -66,3 +66,21 @@ def test_integers_are_exact(array):
 )
 def test_spelling(array, options, text):
     assert nd.to_text(array, **options) == text
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "dtype", "words"),
+    [
+        (0.1, 1, "f4", ("0.1", "1")),
+        (-0.1, 0.99999, "f8", ("-0.1", "1.000")),
+        (1.00001e-9, 20.0001, "f4", ("1.000e-09", "20.00")),
+    ],
+)
+def test_an_extreme_looks_round_only_if_it_is(low, high, dtype, words):
+    text = nd.to_text(np.linspace(low, high, 99).astype(dtype))
+    assert re.search(r"min (\S+) .* max (\S+)", text).groups() == words
+
+
+def test_figures_of_complex_values_say_that_they_are_magnitudes():
+    assert "|z|=1 ×20" in nd.to_text(np.array([1j, 2, 0, -1] * 10))
+    assert nd.to_text({"z": np.arange(999) * -1j}).endswith("magnitudes")

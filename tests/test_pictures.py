@@ -90,3 +90,9 @@ def test_a_large_batch_says_how_much_is_drawn_and_a_bad_one_is_a_heatmap():
     assert "first 16 of 64 images" in page.text and page.size < 300_000
     batch[60, 1, 9, 9] = np.nan
     assert (pictures(batch)[0] == RED).all(-1).any()
+
+
+@pytest.mark.parametrize(("low", "step"), [(-5e-324, 5e-324), (-1.7e308, 1.7e308), (2.0, 2**-51)])
+def test_images_are_stretched_over_any_range(low, step):
+    bits = np.random.default_rng(0).integers(0, 2, (32, 32, 3))
+    np.testing.assert_array_equal(pictures(low + bits * step)[0][::7, ::7], bits * 255)

@@ -125,3 +125,32 @@ def test_what_cannot_be_read_gets_a_clear_error():
         nd.show("text")
     with pytest.raises(TypeError, match="takes a tensor, not a list"):
         nd.summarize([1, 2])
+
+
+def test_a_quantity_keeps_its_unit():
+    class Quantity:
+        magnitude, units = np.arange(30.0), "metre"
+
+        def __array__(self):
+            raise TypeError("this would drop the unit")
+
+    assert nd.to_text(Quantity()).startswith("Quantity (metre) float64[30]")
+
+
+def test_an_array_whose_repr_raises_shows_its_values():
+    broken = type("Broken", (np.ndarray,), {"__repr__": lambda self: 1 / 0})
+    assert nd.to_text(np.arange(3).view(broken)) == "int64[3] [0, 1, 2]  Broken"
+
+
+@pytest.mark.parametrize("shape", [(60,), (40, 50), (3, 20, 20)])
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "c8"])
+@pytest.mark.parametrize("scale", ["smallest_subnormal", "tiny", "eps", "max"])
+@pytest.mark.parametrize("low", [-1, 0])
+@pytest.mark.filterwarnings("error")
+def test_a_view_is_the_same_when_numpy_raises_on_every_flag(shape, dtype, scale, low):
+    with np.errstate(all="ignore"):
+        shares = np.random.default_rng(0).uniform(low, 1, shape).round(1).astype(dtype)
+        array = shares * getattr(np.finfo(dtype), scale)
+        expected = nd.to_text(array), nd.to_html({"a": array}), nd.to_html(array)
+    with np.errstate(all="raise"):
+        assert (nd.to_text(array), nd.to_html({"a": array}), nd.to_html(array)) == expected

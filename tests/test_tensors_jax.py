@@ -88,3 +88,23 @@ def test_a_registered_pytree_opens():
             return cls(*children)
 
     assert "NaN in 0.mu.w" in nd.to_text((State({"w": jnp.full(30, jnp.nan)}),))
+
+
+def test_a_pytree_with_a_repr_of_its_own_opens_when_nested():
+    @jax.tree_util.register_pytree_node_class
+    class Param:
+        def __init__(self, value):
+            self.value = value
+
+        def __repr__(self):
+            return "Param!"
+
+        def tree_flatten(self):
+            return [self.value], None
+
+        @classmethod
+        def tree_unflatten(cls, _, children):
+            return cls(*children)
+
+    text = nd.to_text({"kernel": Param(jax.numpy.full(999, np.nan)), "step": Param(3)})
+    assert "NaN in kernel" in text and text.count("Param!") == 1

@@ -91,3 +91,19 @@ def test_a_long_scan_shows_progress_and_clears_it(monkeypatch, capsys):
     nd.summarize(da.ones(400, chunks=100))
     written = capsys.readouterr().err
     assert "scanning ██████░" in written and "25%" in written and written.endswith("\r\x1b[K")
+
+
+def test_a_wrapper_around_a_dask_array_is_not_computed():
+    dask, da = need("dask"), need("dask.array")
+
+    class Labelled:
+        data = da.from_delayed(dask.delayed(lambda: 1 / 0)(), (99,), float)
+
+        def __array__(self):
+            return np.asarray(self.data)
+
+        def __dask_graph__(self):
+            return self.data.dask
+
+    text = nd.to_text(Labelled())
+    assert "Labelled" in text and "not computed" in text

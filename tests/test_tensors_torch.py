@@ -143,3 +143,62 @@ def test_torch_print_options_apply():
         assert "0.3333" in nd.to_text(np.array([1 / 3, 2 / 3]))
     finally:
         torch.set_printoptions(profile="default")
+
+
+def indirect():
+    """Tensors that are read through PyTorch's own ops, and one that is not."""
+    return {
+        "plain": ramp(),
+        "conjugated": torch.complex(ramp(), ramp()).conj(),
+        "sparse": ramp()[10].relu().to_sparse_csr(),
+        "quantized": torch.quantize_per_tensor(ramp(), 0.1, 3, torch.qint8),
+        "nested": torch.nested.nested_tensor([torch.ones(30), torch.zeros(2)]),
+        "float8": ramp().to(torch.float8_e4m3fnuz),
+    }
+
+
+@pytest.mark.parametrize("as_on_a_device", [False, True])
+def test_active_modes_neither_see_nor_change_a_view(as_on_a_device, monkeypatch):
+    from torch.utils._python_dispatch import TorchDispatchMode
+
+    from nbdisplay.adapters.torch import tensors as adapter
+
+    seen = []
+
+    def record(self, op, types, args=(), kwargs=None):
+        seen.append(op)
+        return op(*args, **kwargs or {})
+
+    tensors = {"plain": ramp()} if as_on_a_device else indirect()
+    if as_on_a_device:
+        monkeypatch.setattr(adapter, "_dense_values", adapter.device_values)
+    dispatch = type("Dispatch", (TorchDispatchMode,), {"__torch_dispatch__": record})
+    function = type("Function", (torch.overrides.TorchFunctionMode,), {"__torch_function__": record})
+    with torch._subclasses.FakeTensorMode(), torch.device("meta"):
+        faked = nd.to_html(tensors)
+        assert torch.ones(1).is_meta
+    with dispatch(), function():
+        assert nd.to_html(tensors) == faked and not seen
+        torch.ones(1)
+    assert len(seen) == 2, "both modes are still on"
+    assert faked == nd.to_html(tensors)
+
+
+def test_a_view_made_under_a_tracer_or_a_transform_is_the_same_and_leaves_no_op():
+    tensors, views = indirect(), []
+
+    def loss(x):
+        views.append(nd.to_text(tensors))
+        return x.sum()
+
+    traced = torch.jit.trace(loss, torch.ones(3), check_trace=False)
+    assert [node.kind() for node in traced.graph.nodes() if "aten" in node.kind()] == ["aten::sum"]
+    assert torch.func.grad(loss)(torch.zeros(3)).tolist() == [1, 1, 1]
+    assert views == [nd.to_text(tensors)] * 2
+
+
+def test_a_sparse_tensor_has_its_size_and_a_zero_tensor_its_zeros():
+    assert "float32[40, 40] 800 B" in nd.to_text(torch.eye(40).to_sparse())
+    assert "float32[40, 40] 808 B" in nd.to_text(torch.eye(40).to_sparse_csc())
+    assert "counts 0 ×1,560 (97.5%) · 1 ×40 (2.5%)" in nd.to_text(torch.eye(40).to_sparse())
+    assert nd.summarize(torch._efficientzerotensor(5, 6)).zeros == 30

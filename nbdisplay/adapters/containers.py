@@ -5,7 +5,7 @@ import sys
 from collections import OrderedDict, UserDict, defaultdict, deque
 from collections.abc import Callable, Iterable, Mapping, Sized
 from itertools import chain, islice
-from types import MappingProxyType
+from types import MappingProxyType, SimpleNamespace
 from typing import Any, NamedTuple
 
 from ..model.displayable import Displayable
@@ -45,20 +45,40 @@ def _dataclass(source: Any) -> Contents:
     return Contents("fields", len(names), names, [getattr(source, name) for name in names])
 
 
-_EXACT: dict[type, Opener] = {dict: _mapping, OrderedDict: _mapping, list: _sequence, tuple: _sequence}
+def _items(source: Any) -> Contents:
+    return Contents("dict", len(source), (key for key, _ in source), (value for _, value in source))
+
+
+def _namespace(source: Any) -> Contents:
+    return _mapping(vars(source))._replace(syntax="fields")
+
+
+_EXACT: dict[type, Opener] = {
+    dict: _mapping,
+    OrderedDict: _mapping,
+    list: _sequence,
+    tuple: _sequence,
+    SimpleNamespace: _namespace,
+    **{type(each().values()): _sequence for each in (dict, OrderedDict)},
+    **{type(each().items()): _items for each in (dict, OrderedDict)},
+}
+
+
+def is_pytree(cls: type) -> bool:
+    pytrees = job("jax", "pytrees") if "jax" in sys.modules else None
+    return pytrees is not None and bool(pytrees.is_node(cls))
 
 
 def opener(cls: type, whatever_repr: bool = False) -> Opener | None:
     """How to list a container's contents. None if it is no container, or has a repr of its own."""
     if cls in _EXACT or cls in _LEAVES:
         return _EXACT.get(cls)
-    pytrees = job("jax", "pytrees") if "jax" in sys.modules else None
-    is_pytree = pytrees is not None and pytrees.is_node(cls)
+    is_node = is_pytree(cls)
     found: Opener | None = None
     if issubclass(cls, Mapping):
         # Any other mapping may load its values when it is asked for them.
-        found = _mapping if whatever_repr or is_pytree or issubclass(cls, _PLAIN[:5]) else None
-        whatever_repr |= is_pytree or cls.__module__.startswith("nbdisplay.")
+        found = _mapping if whatever_repr or is_node or issubclass(cls, _PLAIN[:5]) else None
+        whatever_repr |= is_node or cls.__module__.startswith("nbdisplay.")
     elif issubclass(cls, tuple) and (hasattr(cls, "_fields") or hasattr(cls, "__match_args__")):
         found = _named_tuple
         whatever_repr |= cls.__module__ == "torch.return_types"
@@ -66,7 +86,7 @@ def opener(cls: type, whatever_repr: bool = False) -> Opener | None:
         found = _sequence
     elif dataclasses.is_dataclass(cls):
         found = _dataclass if whatever_repr or cls.__repr__ is not object.__repr__ else None
-    elif pytrees and is_pytree:
+    elif is_node and (pytrees := job("jax", "pytrees")):
         found = pytrees.contents
     return found if found and (whatever_repr or not _has_written_repr(cls)) else None
 

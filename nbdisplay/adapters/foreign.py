@@ -1,5 +1,7 @@
 """Any other array that offers `__array__` or DLPack, such as TensorFlow's or CuPy's."""
 
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,8 +17,14 @@ def is_array(obj: Any) -> bool:
     return hasattr(type(obj), "__array__") or hasattr(type(obj), "__dlpack__")
 
 
-def read_foreign(obj: Any) -> Tensor:
+def read_foreign(obj: Any, read: Callable[[Any], Tensor]) -> Tensor:
+    """`read` takes the array inside a wrapper whose `__array__` would compute it all, or drop its unit."""
     kind = type(obj).__name__
+    if hasattr(type(obj), "magnitude") and hasattr(type(obj), "units"):
+        tensor = read(obj.magnitude if is_array(obj.magnitude) else np.asarray(obj.magnitude))
+        return replace(tensor, kind=f"{kind} ({obj.units})")
+    if hasattr(obj, "__dask_graph__") and not isinstance(obj, Mapping) and obj.__dask_graph__() is not None:
+        return replace(read(obj.data if hasattr(type(obj), "data") else obj.values), kind=kind)
     if hasattr(obj, "__dlpack_device__") and obj.__dlpack_device__()[0] != _DLPACK_CPU:
         values = SlicedValues(obj.shape, lambda box: np.from_dlpack(obj[box], device="cpu"))
         dtype = str(getattr(obj.dtype, "name", obj.dtype))

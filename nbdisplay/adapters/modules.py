@@ -1,6 +1,6 @@
 """What the layer classes of all frameworks have in common."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from ..model.tree import Entry, Other, Role, Tree
@@ -9,7 +9,7 @@ Members = Iterable[tuple[str, Any]]
 
 
 def layer(
-    kind: str, settings: Any, training: bool, params: Members, buffers: Members, inner: Members
+    kind: str, describe: Callable[[], Any], training: bool, params: Members, buffers: Members, inner: Members
 ) -> Tree:
     """One level of a model. The reader goes on into its members."""
     roles: tuple[tuple[Role, Members], ...] = (("param", params), ("buffer", buffers), ("", inner))
@@ -19,4 +19,8 @@ def layer(
         for name, member in members
         if member is not None
     ]
-    return Tree(kind, entries, syntax="module", settings=str(settings), training=bool(training))
+    try:
+        settings = str(describe())
+    except Exception as error:
+        settings = f"<its description raised {type(error).__name__}>"
+    return Tree(kind, entries, syntax="module", settings=settings, training=bool(training))

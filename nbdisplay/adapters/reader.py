@@ -1,21 +1,24 @@
 """Reads any object into the model: by its adapter, or by walking it if it is a container or a module."""
 
 import math
+import re
 from collections.abc import Iterable
-from itertools import islice
+from contextlib import suppress
+from itertools import count, islice
 from typing import Any
 
 from ..model.displayable import Displayable
 from ..model.tensor import Tensor
 from ..model.tree import Entry, Other, Tree, Unvisited
-from . import Match, find
-from .containers import Opener, opener
+from . import Match, find, kind_of
+from .containers import Opener, is_pytree, opener
 from .foreign import is_array, read_foreign
 
 MOST_ENTRIES = 20_000
 MOST_IN_SEQUENCE = 1_000
 DEEPEST = 40
 _LARGEST_REWALKED = 1_000
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+>")
 
 
 def read(obj: Any, bounded: bool = False) -> Any:
@@ -26,12 +29,12 @@ def read(obj: Any, bounded: bool = False) -> Any:
     if match and match.adapter.kind != "modules":
         return _read_with(match, obj, bounded)
     if not match and is_array(obj):
-        return read_foreign(obj)
+        return read_foreign(obj, read)
     found = None if match else opener(type(obj), whatever_repr=True)
     if not (match or found):
         kind = f"{type(obj).__module__}.{type(obj).__qualname__}".removeprefix("builtins.")
         raise TypeError(f"cannot read a {kind}: it is no tensor, container or program (see nd.register)")
-    return _Walker(bounded).enter(obj, match, found, "")
+    return _Walker(bounded, type(obj)).enter(obj, match, found, "")
 
 
 def _read_with(match: Match, obj: Any, bounded: bool) -> Any:
@@ -44,19 +47,22 @@ def _read_with(match: Match, obj: Any, bounded: bool) -> Any:
         if isinstance(model, Tensor | Tree):
             model.kind = type(obj).__name__
     if match.own_repr and isinstance(model, Tensor):
-        model.own_repr = repr(obj)
+        # If the repr fails, the bare values are still worth showing.
+        with suppress(Exception):
+            model.own_repr = repr(obj)
     return model
 
 
 class _Walker:
-    def __init__(self, bounded: bool) -> None:
+    def __init__(self, bounded: bool, top: type) -> None:
         self.bounded = bounded
+        self.top = top
         self.entries = 0
         self._open: dict[int, str] = {}
         # These hold the objects too, so that no id is used twice.
         self._large: dict[int, tuple[Any, str]] = {}
         self._tensors: dict[int, tuple[Any, Tensor]] = {}
-        self._classes: dict[type, tuple[Match | None, Opener | None]] = {}
+        self._classes: dict[type, tuple[Match | None, Opener | None, bool]] = {}
 
     def enter(self, obj: Any, match: Match | None, found: Opener | None, path: str) -> Tree:
         before = self.entries
@@ -71,7 +77,7 @@ class _Walker:
             assert found is not None
             syntax, size, keys, values = found(obj)
             tree = Tree(type(obj).__name__, syntax=syntax)
-            listed = (_entry(key, value) for key, value in zip(keys, values))
+            listed = map(_entry, keys, values, count())
             if self.bounded and syntax in ("list", "tuple"):
                 listed = islice(listed, MOST_IN_SEQUENCE)
         tree.entries = []
@@ -82,19 +88,29 @@ class _Walker:
             assert isinstance(entry.item, Other)
             item = self._item(entry.item, f"{path}.{entry.name}" if path else entry.name)
             tree.entries.append(entry if item is entry.item else entry._replace(item=item))
-        tree.omitted = size - len(tree.entries)
+        # A mapping's length may count something else, as a TensorDict's counts its batch.
+        if self.bounded and (self.entries >= MOST_ENTRIES or len(tree.entries) == MOST_IN_SEQUENCE):
+            tree.omitted = max(size - len(tree.entries), 0)
         del self._open[id(obj)]
         if self.entries - before > _LARGEST_REWALKED:
             self._large[id(obj)] = obj, path
         return tree
 
+    def _reading_of(self, cls: type) -> tuple[Match | None, Opener | None, bool]:
+        """Its adapter, or how to open it, and whether opening it sets its own repr aside."""
+        if (match := find(cls)) or issubclass(cls, Displayable):
+            return match, None, False
+        if found := opener(cls):
+            return None, found, False
+        # A pytree has declared its contents, and the class at the top was opened on request.
+        return None, opener(cls, whatever_repr=True) if cls is self.top or is_pytree(cls) else None, True
+
     def _item(self, unread: Other, path: str) -> Tensor | Tree | Other | Unvisited:
         obj = unread.value
         cls = type(obj)
         if cls not in self._classes:
-            match = find(cls)
-            self._classes[cls] = match, None if match or issubclass(cls, Displayable) else opener(cls)
-        match, found = self._classes[cls]
+            self._classes[cls] = self._reading_of(cls)
+        match, found, has_repr = self._classes[cls]
         if found or (match and match.adapter.kind == "modules"):
             if id(obj) in self._open:
                 return Unvisited(cls.__name__, "cycle", self._open[id(obj)])
@@ -102,7 +118,8 @@ class _Walker:
                 return Unvisited(cls.__name__, "shared", self._large[id(obj)][1])
             if len(self._open) >= DEEPEST:
                 return Unvisited(cls.__name__, "depth")
-            return self.enter(obj, match, found, path)
+            tree = self.enter(obj, match, found, path)
+            return unread if has_repr and not _has_tensor(tree) else tree
         if id(obj) in self._tensors:
             return self._tensors[id(obj)][1]
         if match and match.adapter.kind != "programs" and (match.adapter.wanted or _always)(obj):
@@ -116,5 +133,23 @@ def _always(obj: Any) -> bool:
     return True
 
 
-def _entry(key: Any, value: Any) -> Entry:
-    return Entry(key, Other(value)) if isinstance(key, str) else Entry(repr(key), Other(value), quoted=False)
+def _has_tensor(tree: Tree) -> bool:
+    return any(isinstance(entry.item, Tensor) for _, entry in tree.leaves())
+
+
+def _entry(key: Any, value: Any, position: int) -> Entry:
+    if isinstance(key, str):
+        return Entry(key, Other(value))
+    return Entry(_key_name(key, position), Other(value), quoted=False)
+
+
+def _key_name(key: Any, position: int) -> str:
+    """A key that only its identity tells apart, as a parameter in an optimizer's state, goes by position."""
+    try:
+        if type(key) in (int, bytes):
+            return repr(key)
+        if kind_of(key) not in ("tensors", "modules"):
+            return _ADDRESS.sub(f" #{position}>", repr(key))
+    except Exception:
+        pass
+    return f"<{type(key).__name__} #{position}>"

@@ -61,9 +61,8 @@ def describe(summary: Summary, found: Partial, values: Values, step: int, repeat
     sample = sample.astype(np.int32) if sample.dtype.kind != "f" and sample.itemsize < 4 else sample
     sample.sort()
     if low != high:
-        summary.histogram = _histogram(sample, found.extremes, low, high, sampled=step > 1)
-    if values.implicit_zeros:
-        return
+        # It is drawn between the tensor's own extremes, which take in a sparse tensor's zeros.
+        summary.histogram = _histogram(sample, found.extremes, summary.min, summary.max, sampled=step > 1)
     candidates = _candidates(sample, low, high)
     if candidates == [0]:
         counts = [found.moments.zeros]
@@ -72,7 +71,11 @@ def describe(summary: Summary, found: Partial, values: Values, step: int, repeat
     else:
         batches = [batch for _, batch in values.scan(partial(_count, wanted=candidates))]
         counts = [sum(column) for column in zip(*batches)]
-    summary.frequent = [(value, count * repeat) for value, count in zip(candidates, counts)]
+    frequent = {value: count * repeat for value, count in zip(candidates, counts)}
+    if not values.implicit_zeros:
+        summary.frequent = [*frequent.items()]
+    elif sum(counts) == found.moments.size:
+        summary.frequent = sorted({**frequent, type(low)(0): summary.zeros}.items())
 
 
 def _histogram(sample: Array, extremes: list[Any], low: Any, high: Any, sampled: bool) -> Histogram:

@@ -8,7 +8,9 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
-from ..model.summary import Summary
+import numpy as np
+
+from ..model.summary import NAN, Occurrences, Summary
 from ..model.tensor import Tensor
 from ..model.tree import Entry, Other, Tree, Unvisited
 
@@ -69,6 +71,21 @@ def grouped(tree: Tree) -> Branch:
             original = first.setdefault(tensor.identity() if tensor.identity else tensor, leaf)
             leaf.tied_to = None if original is leaf else original
     return root
+
+
+def is_nan(item: Tensor | Tree | Other | Unvisited) -> bool:
+    return (
+        isinstance(item, Other)
+        and isinstance(item.value, float | np.floating)
+        and bool(item.value != item.value)
+    )
+
+
+def loose_nans(item: Tensor | Tree | Other | Unvisited) -> Summary | None:
+    """The NaNs among plain numbers, such as a checkpoint's loss. An infinity there is often a setting."""
+    items = [entry.item for _, entry in item.leaves()] if isinstance(item, Tree) else [item]
+    number = sum(map(is_nan, items))
+    return Summary(None, "", nans=number, nonfinite={NAN: Occurrences(number, ())}) if number else None
 
 
 def _joined(*parts: str) -> str:
@@ -165,7 +182,7 @@ def _form(member: Member) -> Hashable:
         return own, *[(child.name, _form(child)) for child in member.children]
     item = member.item
     if not isinstance(item, Tensor):
-        return type(item).__name__
+        return type(item).__name__, member.is_flagged
     traits = item.dtype, item.shape, item.device, item.layout, item.absence, item.requires_grad
     return (
         traits,

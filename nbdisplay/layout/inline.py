@@ -1,12 +1,13 @@
 """A small container, or a small tensor, on one line."""
 
 from .. import document as doc
+from ..analysis.grouping import is_nan
 from ..document import Span, line_text
 from ..model.tensor import Tensor
 from ..model.tree import Other, Tree, Unvisited
 from ..settings import Options
 from . import wording
-from .numbers import FEW, item_text
+from .numbers import FEW, item_text, own_repr
 from .tensor import traits, value_spans
 
 _BRACKETS = {"dict": "{}", "list": "[]", "tuple": "()", "fields": "()", "module": "()"}
@@ -23,10 +24,18 @@ def is_small(tensor: Tensor) -> bool:
     return is_at_hand and 0 < (tensor.size or 0) <= FEW and tensor.own_repr is None
 
 
+def lines_of(item: Tensor | Tree | Other | Unvisited) -> str | None:
+    """A repr of several lines, such as a data frame's, which would make no sense on one."""
+    if not isinstance(item, Other) or isinstance(item.value, str | bytes):
+        return None
+    text = own_repr(item.value)
+    return text if "\n" in text.strip() else None
+
+
 def inline(item: Tensor | Tree | Other | Unvisited, options: Options, room: int) -> list[Span]:
     """In Python's own notation. Entries past about `room` characters are counted."""
     if isinstance(item, Other):
-        return [(doc.PLAIN, item_text(item.value, max(room, 24)))]
+        return [(doc.ALERT if is_nan(item) else doc.PLAIN, item_text(item.value, max(room, 24)))]
     if isinstance(item, Unvisited):
         return [(doc.MUTED, _UNVISITED[item.reason].format(item.path or "the top", kind=item.kind))]
     if isinstance(item, Tensor):

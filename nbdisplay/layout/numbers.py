@@ -46,12 +46,17 @@ def item_text(item: Any, limit: int = _LONGEST_ITEM) -> str:
     """The repr of any object, on one short line."""
     if isinstance(item, str | bytes) and len(item) > limit:
         return f"{item[:limit]!r}… ({len(item) - limit:,} more)"
+    text = own_repr(item)
+    return clipped(printable(" ".join(text.split()) if "\n" in text else text), limit)
+
+
+def own_repr(item: Any) -> str:
+    """The repr of any object, less its address."""
     try:
         text = repr(item)
     except Exception as error:
         return f"<{type(item).__name__}: repr raised {type(error).__name__}>"
-    text = text if isinstance(item, str | bytes) else _ADDRESS.sub(">", text)
-    return clipped(printable(" ".join(text.split()) if "\n" in text else text), limit)
+    return text if isinstance(item, str | bytes) else _ADDRESS.sub(">", text)
 
 
 def scalar_text(value: Array, options: Options) -> str:

@@ -2,6 +2,7 @@
 
 import io
 import math
+import sys
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -37,6 +38,7 @@ _DIVERGING = [
     (80, 145, 245, 140),
     (30, 105, 235, 255),
 ]
+_LARGEST = sys.float_info.max
 _FAINT = 0.12
 _MARK_PIXELS = 7
 _MOST_IMAGES = 16
@@ -50,13 +52,14 @@ def picture(values: Values, summary: Summary, tables: list[Node]) -> list[Node]:
     channels = _channel_axis(summary.shape, summary.dtype)
     if channels is None or summary.nonfinite or summary.masked or values.implicit_zeros:
         return [*heatmap(pool(values, summary), summary), Fold(_VALUES, lambda: tables, open=True)]
-    return [*_images(values, summary, channels), Fold(_VALUES, lambda: tables)]
+    with np.errstate(all="ignore"):
+        return [*_images(values, summary, channels), Fold(_VALUES, lambda: tables)]
 
 
 def heatmap(pooled: Pooled, summary: Summary) -> list[Node]:
     """The picture and its legend."""
     assert summary.shape is not None
-    low, high = (float(np.clip(np.longdouble(end or 0), -1e308, 1e308)) for end in (summary.min, summary.max))
+    low, high = (float(min(max(end or 0, -_LARGEST), _LARGEST)) for end in (summary.min, summary.max))
     plan = tiling.plan(summary.shape)
     ends = figures([summary.min or 0, summary.max or 0], 3)
     signed = low < 0 < high
@@ -68,16 +71,18 @@ def heatmap(pooled: Pooled, summary: Summary) -> list[Node]:
         unit = max(abs(low), abs(high)) or 1
         start = 0 if signed else low / unit
         shares = np.nan_to_num((pooled.cells / unit - start) / (high / unit - start or 1)).clip(-signed, 1)
-    # Where most cells would look like zero, as in attention, the low end gets more of the colours.
-    gamma = 0.5 if np.abs(shares).mean() < _FAINT else 1
-    levels = _levels(shares, signed, gamma)
+        # Where most cells would look like zero, as in attention, the low end gets more of the colours.
+        gamma = 0.5 if np.abs(shares).mean() < _FAINT else 1
+        levels = _levels(shares, signed, gamma)
     levels[pooled.absent] = _ABSENT
     levels[np.isinf(pooled.cells)] = _INF
     levels[np.isnan(pooled.cells)] = _NAN
     pixels = _marked(_tiled(levels, plan))
     caption = _caption(summary.shape, plan)
     legend: list[Picture | Line] = [Line([(doc.MUTED, f"{caption} ·")])]
-    if summary.finite:
+    if summary.finite and low == high and ends[0] == ends[1]:
+        legend += [_encoded(np.full((9, 9), 0, np.uint8), signed, ends[0]), Line([(doc.MUTED, ends[0])])]
+    elif summary.finite:
         ramp = _encoded(_levels(np.linspace([-signed] * 9, 1, 72).T, signed, gamma), signed, "colour scale")
         legend += [Line([(doc.MUTED, ends[0])]), ramp, Line([(doc.MUTED, ends[1])])]
     kinds = {_NAN if kind == NAN else _INF for kind in summary.nonfinite}
@@ -193,10 +198,11 @@ def _images(values: Values, summary: Summary, channels: int) -> list[Node]:
     for position in range(count):
         part = values.take([range(position, position + 1), *indices][-len(shape) :])
         planes = np.moveaxis(part.reshape(part.shape[-3:]), channels, 0)
-        # Halved first, so that no range can overflow.
-        shares = (np.multiply(planes, 0.5, dtype=np.result_type(planes, "f")) - low / 2) / (
-            high / 2 - low / 2
-        )
+        # Scaled first, so that no range can overflow or vanish.
+        unit = max(-low, high)
+        start, stop = low / unit, high / unit
+        wide = np.result_type(planes, "d" if stop - start < 1e-3 else "f")
+        shares = ((np.divide(planes, unit, dtype=wide) - start) / (stop - start)).clip(0, 1)
         bands = [Image.fromarray(plane) for plane in (shares * 255 + 0.5).astype(np.uint8, order="C")]
         image = Image.merge("RGB" if bands[1:] else "L", bands)
         zoom = side / max(image.size)

@@ -10,11 +10,12 @@ from ..analysis.statistics import Scanner
 from ..document import Fold, Line, Node, Preformatted, Rich, Span, columns, line_text, printable
 from ..model.summary import Summary
 from ..model.tensor import Tensor
+from ..model.tree import Other, Tree
 from ..settings import Options
 from . import statistics, values, wording
-from .inline import inline, is_small
-from .numbers import figure, figures
-from .tensor import is_readable, tensor_body, traits, unread, value_spans
+from .inline import inline, is_small, lines_of
+from .numbers import figure
+from .tensor import is_readable, tensor_body, traits, unread, value_spans, verbatim
 
 _LONGEST_NAME = 200
 _WIDEST_NAMES, _WIDEST_TYPES = 44, 28
@@ -44,14 +45,25 @@ class Rows:
                 if leaf.summary and _has_range(leaf.summary) and not is_small(leaf.item):
                     self._figures = tuple(map(max, self._figures, map(len, _figures(leaf.summary))))
 
+    def _label(self, leaf: Leaf, indent: int) -> Span:
+        name = _name(leaf)
+        return doc.PLAIN, f"{name}{' ' * max(self._names - indent - columns(name), 0)}  "
+
+    def unfolded(self, leaf: Leaf, indent: int) -> list[Node]:
+        """For a value whose repr has several lines: a row that opens to them."""
+        if not isinstance(leaf.item, Other) or (text := lines_of(leaf.item)) is None:
+            return []
+        head = Line([self._label(leaf, indent), (doc.TYPE, type(leaf.item.value).__name__)], unit="entry")
+        return [Fold(head, lambda: [verbatim(text)], open=self.options.full)]
+
     def row(self, leaf: Leaf, indent: int, with_values: bool = False) -> list[Node]:
-        name, item = _name(leaf), leaf.item
-        gap = " " * max(self._names - indent - columns(name), 0)
-        spans: list[Span] = [(doc.PLAIN, f"{name}{gap}  ")]
+        item, spans = leaf.item, [self._label(leaf, indent)]
         if not isinstance(item, Tensor):
             shown = inline(item, self.options, _DRAWER_ROOM if self.options.full else _ROOM)
             whole = line_text(inline(item, self.options, _DRAWER_ROOM))
             drawer = None if whole == line_text(shown) else lambda: [Preformatted(whole)]
+            if leaf.summary and isinstance(item, Tree):
+                shown += [(doc.PLAIN, "  "), (doc.ALERT, f"{leaf.summary.nans:,} NaN")]
             return [Line([*spans, *shown], unit="entry", drawer=drawer)]
 
         spans.append((doc.TYPE, _type(item).ljust(self._types)))
@@ -60,6 +72,13 @@ class Rows:
         for badge in self.badges(leaf):
             spans += [(doc.PLAIN, "  "), badge]
         notes = [word for word in traits(item) if word not in self.shared]
+        if (
+            "complex" in item.dtype
+            and leaf.summary
+            and _has_range(leaf.summary)
+            and not self._is_inline(item)
+        ):
+            notes.insert(0, "magnitudes")
         spans += [(doc.MUTED, "  " + " · ".join(notes))] if notes else []
         spans += statistics.alerts(leaf.summary) if leaf.summary and not leaf.tied_to else []
         line = Line([*spans[:-1], (spans[-1][0], spans[-1][1].rstrip())], unit="entry")
@@ -115,7 +134,8 @@ class Rows:
 
 
 def _name(leaf: Leaf) -> str:
-    return printable(wording.clipped(leaf.name, _LONGEST_NAME)) or "''"
+    name = printable(wording.clipped(leaf.name, _LONGEST_NAME))
+    return name if name and name == name.strip() else f"'{name}'"
 
 
 def _type(tensor: Tensor) -> str:
@@ -127,4 +147,4 @@ def _has_range(summary: Summary) -> bool:
 
 
 def _figures(summary: Summary) -> list[str]:
-    return [*figures([summary.min, summary.max, summary.mean], 3), figure(summary.std, 3)]
+    return [*statistics.range_and_mean(summary, 3), figure(summary.std, 3)]

@@ -64,6 +64,8 @@ def counts(summary: Summary, precision: int) -> list[tuple[str, str]]:
     texts = [_value(summary, value, precision) for value, _ in frequent]
     if len(set(texts)) < len(texts):
         texts = [str(value) for value, _ in frequent]
+    if "complex" in summary.dtype:
+        texts = [f"|z|={text}" for text in texts]
     return [
         (text, f"×{number:,} ({wording.share(number, total(summary))})")
         for text, (_, number) in zip(texts, frequent)
@@ -117,8 +119,24 @@ def one_line(summary: Summary, precision: int) -> list[Span]:
     return list(_line(_facts(summary, precision), summary.histogram, caption).spans)
 
 
-def _facts(summary: Summary, precision: int) -> list[tuple[str, str]]:
+def range_and_mean(summary: Summary, precision: int) -> list[str]:
+    """An extreme that only rounds to a short number keeps its zeros: `max 1` is exactly 1."""
     low, high, mean = figures([summary.min, summary.max, summary.mean], precision)
+    return [_padded(low, summary.min, precision), _padded(high, summary.max, precision), mean]
+
+
+def _padded(text: str, value: Any, precision: int) -> str:
+    mantissa, mark, exponent = text.partition("e")
+    missing = precision - len(mantissa.lstrip("-0.").replace(".", ""))
+    if missing <= 0 or type(value) is not float or float(text) == value:
+        return text
+    if 1e-37 < abs(value) < 1e38 and float(np.float32(text)) == value:
+        return text
+    return f"{mantissa}{'' if '.' in mantissa else '.'}{'0' * missing}{mark}{exponent}"
+
+
+def _facts(summary: Summary, precision: int) -> list[tuple[str, str]]:
+    low, high, mean = range_and_mean(summary, precision)
     bar = "|{}|" if "complex" in summary.dtype else "{}"
     facts = [("min", low), ("max", high), ("mean", mean), ("std", figure(summary.std, precision))]
     facts = [(bar.format(label), text) for label, text in facts]

@@ -69,8 +69,7 @@ def tensor_body(
 ) -> list[Node]:
     nodes = statistics.statistics(summary, options.precision, tensor.stored is not None) if summary else []
     if tensor.own_repr is not None:
-        lines = wording.clipped(tensor.own_repr, _LONGEST_REPR).splitlines()
-        return [*nodes, Preformatted("\n".join(map(printable, lines)))]
+        return [*nodes, verbatim(tensor.own_repr)]
     if not is_readable(tensor, scanner):
         return nodes
     assert tensor.values is not None and tensor.shape is not None
@@ -95,6 +94,11 @@ def tensor_body(
         return picture(tensor.values, summary, tables)
 
     return [*nodes, Rich(on_a_page, [values.brackets(shown, width)])]
+
+
+def verbatim(text: str) -> Preformatted:
+    """An object's own repr, line for line."""
+    return Preformatted("\n".join(map(printable, wording.clipped(text, _LONGEST_REPR).splitlines())))
 
 
 def _has_contrast(summary: Summary) -> bool:

@@ -14,7 +14,7 @@ from ..model.tensor import Tensor
 from ..model.tree import Tree
 from ..settings import Options
 from . import folding, scopes, tree_titles, wording
-from .inline import inline, is_small
+from .inline import inline, is_small, lines_of
 from .rows import Rows
 
 _FEW_TENSORS, _FEW_VALUES = 6, 400
@@ -66,7 +66,9 @@ def _brief(root: Branch, options: Options, width: int) -> Line | None:
     if any(leaf.role or (isinstance(leaf.item, Tensor) and not is_small(leaf.item)) for leaf in root.leaves):
         return None
     spans = inline(root.tree, options, 2 * width)
-    return Line(spans) if doc.columns(line_text(spans)) <= width else None
+    if doc.columns(line_text(spans)) > width or any(lines_of(leaf.item) for leaf in root.leaves):
+        return None
+    return Line(spans)
 
 
 def _scan(root: Branch, scanner: Scanner) -> None:
@@ -82,7 +84,8 @@ def _scan(root: Branch, scanner: Scanner) -> None:
     for leaf, summary in zip(tensors, scanner.summarize_all(list(tensors.values()))):
         leaf.summary = summary
     for leaf in root.leaves:
-        leaf.summary = (leaf.tied_to or leaf).summary
+        is_tensor = isinstance(leaf.item, Tensor)
+        leaf.summary = (leaf.tied_to or leaf).summary if is_tensor else grouping.loose_nans(leaf.item)
 
 
 def _placed(branch: Branch, indent: int) -> Iterator[tuple[Leaf, int]]:
@@ -160,7 +163,7 @@ class _Layout:
             if len(run) > 1:
                 yield self._repeat(run, indent)
             elif isinstance(first, Leaf):
-                yield from self.rows.row(first, indent, self.with_values)
+                yield from self.rows.unfolded(first, indent) or self.rows.row(first, indent, self.with_values)
             else:
                 yield self._branch(first, indent)
 

@@ -48,6 +48,8 @@ def _model_sizes(root: Branch) -> list[str]:
     params = [leaf for leaf in root.leaves if leaf.role == "param" and isinstance(leaf.item, Tensor)]
     frozen = [leaf for leaf in params if isinstance(leaf.item, Tensor) and not leaf.item.requires_grad]
     words = [wording.rounded_count(grouping.totals(params).values, "param")]
+    if unsized := sum(isinstance(leaf.item, Tensor) and leaf.item.size is None for leaf in params):
+        words.append(f"{wording.counted(unsized, 'tensor')} not initialised yet")
     if frozen:
         number = wording.rounded_count(grouping.totals(frozen).values, "param").rpartition(" ")[0]
         words.append("all frozen" if len(frozen) == len(params) else f"{number} frozen")

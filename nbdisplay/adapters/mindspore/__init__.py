@@ -17,7 +17,7 @@ def read_cell(source: Any) -> Tree:
         (f"{name}.{at}", each) for name, group in source._params_list.items() for at, each in enumerate(group)
     ]
     members = params, source._buffers.items(), source._cells.items()
-    return layer(type(source).__name__, source.extend_repr(), source.training, *members)
+    return layer(type(source).__name__, source.extend_repr, source.training, *members)
 
 
 ADAPTERS = {

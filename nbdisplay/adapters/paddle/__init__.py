@@ -14,7 +14,7 @@ from .tensors import read_tensor
 
 def read_layer(source: Any) -> Tree:
     members = source._parameters.items(), source._buffers.items(), source._sub_layers.items()
-    return layer(type(source).__name__, source.extra_repr(), source.training, *members)
+    return layer(type(source).__name__, source.extra_repr, source.training, *members)
 
 
 _TENSOR = Adapter("tensors", read_tensor)

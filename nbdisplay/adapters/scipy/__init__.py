@@ -22,6 +22,9 @@ def read_sparse(source: Any) -> Tensor:
     tensor.layout, tensor.stored = f"sparse {source.format}", int(source.nnz)
     if source.format in ("csr", "csc", "bsr", "dia"):
         tensor.nbytes = sum(getattr(source, name).nbytes for name in _BUFFERS if hasattr(source, name))
+    elif source.format == "coo":
+        coords = getattr(source, "coords", None) or (source.row, source.col)
+        tensor.nbytes = sum(each.nbytes for each in (source.data, *coords))
     return tensor
 
 

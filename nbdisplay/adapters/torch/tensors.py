@@ -1,19 +1,24 @@
 """PyTorch's tensors."""
 
 import math
-from collections.abc import Hashable
-from functools import cache, partial
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from functools import cache, partial, wraps
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 import torch
+from torch.utils._python_dispatch import _disable_current_modes
 
-from ...model.tensor import Absence, Array, Engine, Tensor, Values
+from ...model.tensor import Absence, Array, Engine, Piece, Tensor, Values
 from .. import class_name
 from ..arrays import Decoder, from_bfloat16, from_table
 from ..borrowed import Address, BorrowedValues
 from ..sliced import DeviceValues, ShardedValues, SlicedValues
 from ..sparse import SparseValues
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 _NAMES = {torch.Tensor: "torch.Tensor", torch.nn.Parameter: "torch.Parameter"}
 _DEFAULTS = {"precision": 4, "threshold": 1000, "edgeitems": 3, "linewidth": 80, "sci_mode": None}
@@ -27,6 +32,31 @@ def dtype_name(dtype: Any) -> str:
     return str(dtype).removeprefix("torch.")
 
 
+def _unobserved(read: Callable[P, T]) -> Callable[P, T]:
+    """Out of sight of the user's modes and tracers, which would count, record or fake our own ops."""
+
+    @wraps(read)
+    def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        if not (
+            torch._C._len_torch_dispatch_stack()
+            or torch._C._len_torch_function_stack()
+            or torch._C._is_tracing()
+            or torch._C._are_functorch_transforms_active()
+        ):
+            return read(*args, **kwargs)
+        with ExitStack() as stack:
+            for _ in range(torch._C._len_torch_function_stack()):
+                stack.enter_context(torch.overrides._pop_mode_temporarily())
+            stack.enter_context(_disable_current_modes())
+            stack.enter_context(torch._C._DisableFuncTorch())
+            stack.callback(torch._C._set_tracing_state, torch._C._get_tracing_state())
+            torch._C._set_tracing_state(None)
+            return read(*args, **kwargs)
+
+    return call
+
+
+@_unobserved
 def read_tensor(source: Any) -> Tensor:
     tensor = Tensor(class_name(source, _NAMES), None, dtype_name(source.dtype), device=str(source.device))
     tensor.requires_grad = source.requires_grad
@@ -43,10 +73,13 @@ def read_tensor(source: Any) -> Tensor:
     tensor.shape = tuple([dim if type(dim) is int else str(dim) for dim in source.shape])
     tensor.absence = _absence(source)
     if tensor.absence == "opaque" and type(source) not in _NAMES:
-        tensor.own_repr = repr(source)
+        with suppress(Exception):
+            tensor.own_repr = repr(source)
     if tensor.absence:
         return tensor
-    if source.layout == torch.strided:
+    if source._is_zerotensor():
+        tensor.values = _dense_values(torch.zeros((), dtype=source.dtype).expand(source.shape))
+    elif source.layout == torch.strided:
         tensor.values = _dense_values(source)
         tensor.nbytes = tensor.values.cost * source.element_size()
         tensor.identity = partial(_identity, source)
@@ -59,6 +92,7 @@ def read_tensor(source: Any) -> Tensor:
     return tensor
 
 
+@_unobserved
 def _identity(source: Any) -> Hashable:
     view = source.shape, source.stride(), source.dtype, source.is_conj(), source.is_neg()
     return source.device, source.data_ptr(), view
@@ -93,12 +127,10 @@ def _absence(source: Any) -> Absence | None:
 
 def _is_freed(source: Any) -> bool:
     """Sharded training frees a tensor's storage and keeps its shape."""
-    if not source.numel():
+    if not source.numel() or source._is_zerotensor():
         return False
     last = source.storage_offset() + sum([(n - 1) * step for n, step in zip(source.shape, source.stride())])
-    return bool(
-        source._is_zerotensor() or source.untyped_storage().nbytes() < (last + 1) * source.element_size()
-    )
+    return bool(source.untyped_storage().nbytes() < (last + 1) * source.element_size())
 
 
 def _dense_values(source: Any) -> Values:
@@ -107,16 +139,17 @@ def _dense_values(source: Any) -> Values:
         return SlicedValues(source.shape, lambda box: _dequantized(source, box))
     # Devices cannot reduce uint64, and no wider type holds it.
     if name == "uint64" and not source.is_cpu:
-        return SlicedValues(source.shape, lambda box: source[box].numpy(force=True))
+        return SlicedValues(source.shape, _unobserved(lambda box: source[box].numpy(force=True)))
     if not source.is_cpu:
         return device_values(source)
     if source.is_conj() or source.is_neg() or name == "complex32":
         return SlicedValues(
-            source.shape, lambda box: _widened(source.detach()[box]).clone().numpy(force=True)
+            source.shape, _unobserved(lambda box: _widened(source.detach()[box]).clone().numpy(force=True))
         )
     return BorrowedValues(source, _locate, _decoder(name))
 
 
+@_unobserved
 def _locate(source: Any) -> Address | None:
     if not source.is_cpu or _is_freed(source):
         return None
@@ -159,9 +192,19 @@ def device_values(source: Any) -> Values:
         largest=torch.amax,
         float_type="float64" if source.dtype in (torch.float64, torch.complex128) else "float32",
     )
-    return DeviceValues(source.shape, lambda box: _widened(source.detach()[box]), engine)
+    return _UnobservedValues(source.shape, lambda box: _widened(source.detach()[box]), engine)
 
 
+class _UnobservedValues(DeviceValues):
+    @_unobserved
+    def take(self, indices: Sequence[Sequence[int]]) -> Array:
+        return super().take(indices)
+
+    def scan(self, work: Callable[[Iterable[Piece]], T]) -> Iterator[tuple[float, T]]:
+        return iter(_unobserved(partial(next, super().scan(work), None)), None)
+
+
+@_unobserved
 def _dequantized(source: Any, box: tuple[slice, ...]) -> Array:
     if source.qscheme() == torch.per_tensor_affine and dtype_name(source.dtype) not in (
         "quint4x2",
@@ -177,6 +220,7 @@ def _dequantized(source: Any, box: tuple[slice, ...]) -> Array:
 def _read_sparse(source: Any, tensor: Tensor) -> None:
     is_coo = source.layout == torch.sparse_coo
 
+    @_unobserved
     def entries() -> tuple[Array, Array]:
         listed = source.detach()
         if not is_coo:
@@ -188,7 +232,15 @@ def _read_sparse(source: Any, tensor: Tensor) -> None:
         return np.pad(coords, [(0, source.ndim - len(coords)), (0, 0)]), values
 
     tensor.layout = str(source.layout).removeprefix("torch.").replace("_", " ")
-    tensor.stored = (source._values() if is_coo else source.detach().values()).numel()
+    plain = source.detach()
+    parts: tuple[Any, ...]
+    if is_coo:
+        parts = plain._values(), plain._indices()
+    elif source.layout in (torch.sparse_csr, torch.sparse_bsr):
+        parts = plain.values(), plain.crow_indices(), plain.col_indices()
+    else:
+        parts = plain.values(), plain.ccol_indices(), plain.row_indices()
+    tensor.stored, tensor.nbytes = parts[0].numel(), sum(part.nbytes for part in parts)
     tensor.values = SparseValues(source.shape, tensor.stored, entries)
 
 
