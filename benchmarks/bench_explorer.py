@@ -4,12 +4,14 @@ A control is set by the message that a browser sends, and the time runs until ev
 page. Each figure is the median of 9 uses, each at another place, so the explorer has not read the values
 before. The arrays hold 10 GB of float32: a sparse file in a temporary folder, a Zarr array of compressed
 1,000 × 1,000 chunks in memory, and a Dask array that computes such chunks. The store holds random values
-wherever it is read, and the file at the indices that are visited. A search of a whole array goes on in
-the background, with progress, so its rows give both the time to the first answer and the time to the
-end.
+wherever it is read, and the file at the indices that are visited. The file is dropped from the page
+cache first. A search of a whole array goes on in the background, with progress, so its rows give both
+the time to the first answer and the time to the end.
 """
 
 import contextlib
+import gc
+import os
 import statistics
 import tempfile
 import time
@@ -122,6 +124,14 @@ def tensor_rows(name, array):
             yield once(f"{name}: search all of it for NaN", lambda: search(pane.nonfinite))
 
 
+def uncached(path, shape):
+    gc.collect()
+    with path.open("rb") as file:
+        if hasattr(os, "posix_fadvise"):
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    return np.memmap(path, "f4", "r", shape=shape)
+
+
 def rows():
     before = program()
     yield from list_rows("100,000 ops", before)
@@ -151,8 +161,9 @@ def rows():
             mapped[near, near] = noise[:1024, :1024]
             for columns in (near, slice(-1024, None)):
                 stored[row - 512 : row + 1536, columns] = noise[:, :1024]
-        yield from tensor_rows("memory map, 2-D", mapped)
-        yield from tensor_rows("memory map, 3-D", mapped.reshape(400, 2500, 2500))
-        yield from tensor_rows("Zarr", stored)
+        mapped.flush()
         del mapped
+        yield from tensor_rows("memory map, 2-D", uncached(Path(folder, "x"), (SIDE, SIDE)))
+        yield from tensor_rows("memory map, 3-D", uncached(Path(folder, "x"), (400, 2500, 2500)))
+        yield from tensor_rows("Zarr", stored)
     yield from tensor_rows("Dask", dask.array.random.default_rng(0).random((SIDE, SIDE), "f4", chunks=1000))
