@@ -1,6 +1,7 @@
 """nd.diff on ONNX models."""
 
 import numpy as np
+import pytest
 from support import need
 
 import nbdisplay as nd
@@ -54,3 +55,39 @@ def test_the_optimizer():
     fused = rewriter.rewrite(optimized, [rules.matmul_add_to_gemm_rule])
     assert "~ MatMul + Add → Gemm ×4" in str(nd.diff(optimized, fused))
     assert "Gemm ×4" in str(nd.diff(network(shape=(2, 16)), fused))
+
+
+def parsed(graph, opset=21):
+    return onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["" : {opset}]> {graph}')
+
+
+def test_another_opset_is_a_difference():
+    graph = "g (float[2, 3, 4] x) => (float[2, 3, 4] y) { y = Softmax(x) }"
+    diff = nd.diff(parsed(graph, 11), parsed(graph, 13))
+    assert not diff.equal and str(diff).startswith("Different  opset 11 → 13")
+
+
+def test_a_lower_bound_is_not_an_upper_bound():
+    graph = "g (float[2] x, float z) => (float[2] y) { y = Clip(x, %s) }"
+    assert not nd.diff(parsed(graph % "z"), parsed(graph % ", z")).equal
+
+
+@pytest.mark.parametrize("size", [1, 16, 17, 4096])
+def test_constants_are_compared_exactly(size):
+    graph = f"g () => (float[{size}] y) {{ y = Constant<value = float[{size}] {{%s}}>() }}"
+    a, b = (parsed(graph % ", ".join([value] * size)) for value in ("1e-6", "1e-9"))
+    assert not nd.diff(a, b).equal
+    assert nd.diff(a, b, atol=1e-5).equal == (size > 16)
+
+
+def test_a_one_value_initializer_is_a_constant_unless_it_is_named_as_a_weight():
+    graph = "g (float[2] x) => (float[2] y) <float[1] %s = {2}> { y = Pow(x, %s) }"
+    for name, is_weight in (("exponent", False), ("head_bias", True)):
+        value = nd.program(parsed(graph % (name, name))).blocks[0].vars[name]
+        assert (value.is_parameter, value.is_constant) == (is_weight, not is_weight)
+
+
+def test_weights_are_not_called_frozen_where_the_format_does_not_say():
+    weights = ", ".join(f"float[2] w{at} = {{1, 2}}" for at in range(120))
+    text = nd.to_text(parsed(f"g (float[2] x) => (float[2] y) <{weights}> {{ y = Add(x, w0) }}"), depth=5)
+    assert "w119" in text and "frozen" not in text

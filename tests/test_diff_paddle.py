@@ -58,3 +58,27 @@ def test_tensors_and_layers():
     assert "equal after transpose" in str(nd.diff(paddle.to_tensor(array).T, array))
     diff = nd.diff(paddle.nn.Linear(4, 4), paddle.nn.Linear(4, 4))
     assert diff.differing == ["weight"]
+
+
+class Looping(paddle.nn.Layer):
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = paddle.nn.Linear(4, 4), paddle.nn.Linear(4, 4)
+
+    def forward(self, x):
+        while x.sum() < 3:
+            x = self.first(x) if x.mean() > 0 else self.second(x)
+        return x
+
+
+def test_the_order_in_which_control_flow_lists_its_variables_is_no_change():
+    first, *others = (nd.program(Looping(), paddle.ones([2, 4])) for _ in range(4))
+    assert all(nd.diff(first, other).same_structure for other in others)
+
+
+@both_irs
+def test_the_header_and_the_diff_count_the_same_ops(legacy):
+    with programs.building(legacy) as main:
+        loss()
+    count = len(nd.diff(main, main).matches)
+    assert f"· {count} ops ·" in nd.to_text(main).splitlines()[0]

@@ -265,3 +265,35 @@ def test_bad_input_is_named():
         bool(nd.diff(nd.Program(), nd.Program()))
     with pytest.raises(ValueError, match="no scope 'head'"):
         nd.to_text(nd.diff(chain(["relu"]), chain(["tanh"])), scope="head")
+
+
+def call(*operands, **attrs):
+    program = nd.Program()
+    block = program.global_block()
+    x, y = block.create_var("x", [2]), block.create_var("y", [2])
+    block.append_op("op", {"": x}, {"": y}, attrs).inputs[""] += operands
+    return program
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "equal"),
+    [
+        ((0,), (None, 0), False),
+        ((None, 0), (0, None), False),
+        ((1, None, 2), (1, 2), False),
+        ((0,), (0, None), True),
+        ((None, None), (), True),
+    ],
+)
+def test_an_absent_operand_counts_where_it_moves_another(old, new, equal):
+    for a, b in ((old, new), (new, old)):
+        diff = nd.diff(call(*a), call(*b))
+        assert diff.equal == equal and ("→" in str(diff)) != equal
+
+
+@pytest.mark.parametrize("kind", [list, tuple, "".join])
+@pytest.mark.parametrize("at", [0, 40, 2999])
+def test_a_change_deep_in_a_long_attribute_is_in_sight(kind, at):
+    old, new = (kind(["a"] * at + [mark] + ["a"] * (2999 - at)) for mark in "XZ")
+    text = str(nd.diff(call(value=old), call(value=new)))
+    assert "X" in text and "Z" in text and len(text) < 400

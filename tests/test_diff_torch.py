@@ -118,3 +118,23 @@ def test_models_by_key():
     diff = nd.diff(a, b)
     assert diff.differing == ["0.2", "1.1.bias"]
     assert "GELU(approximate='none') → ReLU()" in str(diff)
+
+
+@pytest.mark.parametrize("layer", [nn.Dropout, lambda: nn.BatchNorm1d(8)])
+@pytest.mark.parametrize("read", [lambda module: module, torch.fx.symbolic_trace])
+def test_training_and_evaluation_differ(layer, read):
+    trained = nn.Sequential(nn.ReLU(), layer())
+    diff = nd.diff(read(trained), read(copy.deepcopy(trained).eval()))
+    assert not diff.equal and len(diff.changed) == 1
+    assert "train → eval" in str(diff) or "training=True → False" in str(diff)
+
+
+def test_only_the_outermost_layer_in_another_mode_is_listed():
+    a, b = model(), model()
+    b[2].train()
+    assert nd.diff(a, b).changed == ["2 (mode)"] and nd.diff(a.state_dict(), b).equal
+
+
+def test_clamping_from_below_is_not_clamping_from_above():
+    x = torch.ones(2)
+    assert not nd.diff(nd.program(lambda x: x.clamp(0), x), nd.program(lambda x: x.clamp(max=0), x)).equal

@@ -78,3 +78,9 @@ def test_a_file_cut_between_its_parts_is_refused(saved):
 def test_damaged_files(saved):
     check_truncations(saved)
     check_corruptions(saved, 80)
+
+
+def test_a_saved_net_equals_the_captured_one(tmp_path, net):
+    x = mindspore.Tensor(np.ones((2, 64), np.float32))
+    mindspore.export(net, x, file_name=str(tmp_path / "same"), file_format="MINDIR")
+    assert nd.diff(nd.program(net, x), nd.load(tmp_path / "same.mindir")).equal

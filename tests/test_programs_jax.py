@@ -1,6 +1,9 @@
 """Jaxprs, with JAX's own equations as the oracle."""
 
+import dataclasses
+import importlib
 import re
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -195,3 +198,49 @@ def test_jaxprs_nested_deeper_than_the_stack():
         closed = core.ClosedJaxpr(closed.jaxpr.replace(eqns=[eqn]), ())
     text = nd.to_text(closed)
     assert "1,502 blocks" in text and len(text.splitlines()) <= 60
+
+
+def test_capture_passes_what_is_no_array_as_it_is():
+    def run(x, activation, times, train, mode, rate):
+        for _ in range(times):
+            x = activation(x)
+        return x * rate if train and mode == "scale" else x
+
+    block = nd.program(run, jnp.ones(3), jnp.sin, 2, True, mode="scale", rate=0.5).blocks[0]
+    assert [value.name for value in block.args] == ["x", "rate"]
+    assert [op.type for op in block.ops if op.type != "convert_element_type"] == ["sin", "sin", "mul"]
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass
+class Dense:
+    layers: list
+    calls: object
+
+    def __call__(self, x):
+        self.calls = self.calls + 1
+        return x @ self.layers[0]["w"]
+
+
+def test_a_model_that_is_a_pytree_names_its_weights_and_keeps_its_state():
+    model = Dense([{"w": jnp.eye(3)}], calls := jnp.zeros((), int))
+    text = nd.to_text(nd.program(model, jnp.ones(3)))
+    assert text.startswith("Dense  jaxpr") and "9 params" in text and "dot_general(x, layers.0.w" in text
+    assert model.calls is calls
+
+
+def test_the_dots_of_einsum_are_no_levels_of_scope():
+    program = nd.program(lambda x: jnp.einsum("...i,...i->...", x, x), jnp.ones((2, 3)))
+    assert all("." not in op.scope for block in program.blocks for op in block.ops)
+
+
+def test_a_framework_outside_site_packages_is_not_the_users_code(monkeypatch, tmp_path):
+    package = tmp_path / "haiku"
+    package.mkdir()
+    (package / "__init__.py").write_text("def layer(x):\n    return x * x\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "haiku", raising=False)
+    layer = importlib.import_module("haiku").layer
+    (op,) = nd.program(lambda x: layer(x), jnp.ones(3)).blocks[0].ops
+    del sys.modules["haiku"]
+    assert op.source.file == __file__

@@ -302,3 +302,43 @@ def test_showing_a_tensor_imports_no_more_of_torch():
         "print([name for name in set(sys.modules) - before if name.startswith(('torch', 'sympy'))])"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+class Counting(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.norm = nn.BatchNorm1d(4)
+
+    def forward(self, x):
+        y = self.norm(x)
+        return y, {"loss": y.sum(), "parts": [y.min(), None]}
+
+
+def test_results_are_named_after_their_keys_and_the_buffers_that_they_replace():
+    program = torch.export.export(Counting(), (torch.ones(2, 4),)).run_decompositions()
+    text = nd.to_text(program, full=True)
+    for value, buffer in program.graph_signature.buffers_to_mutate.items():
+        assert f"{buffer}={value}," in text
+    assert re.search(r", getitem, 1\.loss=sum_1, 1\.parts\.0=\w+, 1\.parts\.1=None\n", text)
+    assert "norm BatchNorm1d → f32[2, 4]" in text, "not the type of a by-product"
+
+
+def test_details_give_the_range_of_a_dynamic_size():
+    batch = torch.export.Dim("batch", min=3, max=64)
+    program = torch.export.export(nn.ReLU(), (torch.ones(4, 2),), dynamic_shapes=({0: batch},))
+    (symbol,) = program.range_constraints
+    assert f"{symbol}=3..64" in nd.to_text(program, details=True)
+
+
+def test_traced_layers_with_unlike_tensor_constants_do_not_fold():
+    class Scale(nn.Module):
+        def __init__(self, factor):
+            super().__init__()
+            self.factor = factor
+
+        def forward(self, x):
+            return (x * torch.tensor([self.factor, 1.0])).relu()
+
+    traced = fx.symbolic_trace(nn.Sequential(*[Scale(3.0 if at == 30 else 2.0) for at in range(60)]))
+    text = nd.to_text(traced)
+    assert "×30" in text and "×29" in text

@@ -1,6 +1,8 @@
 """Finds the user's own line in a call stack."""
 
+import os
 import re
+import sys
 import sysconfig
 from collections.abc import Sequence
 from functools import lru_cache
@@ -22,8 +24,15 @@ _OWN_PACKAGE = __file__.rsplit("adapters", 1)[0]
 def is_user_file(path: str) -> bool:
     if path.startswith(_OWN_PACKAGE) or (path.startswith(_STANDARD_LIBRARY) and "-packages" not in path):
         return False
+    is_tool = path.startswith(_tool_folders())
     path = path.replace("\\", "/")
-    return not _TOOL_FILE.search(path) or bool(_ZOO_FILE.search(path))
+    return not (is_tool or _TOOL_FILE.search(path)) or bool(_ZOO_FILE.search(path))
+
+
+def _tool_folders() -> tuple[str, ...]:
+    """A framework may be installed anywhere: in a checkout, say, or with `pip --target`."""
+    modules = [sys.modules.get(name) for name in _TOOLS.split("|")]
+    return tuple([folder + os.sep for module in modules for folder in getattr(module, "__path__", ())])
 
 
 def user_frame(frames: Sequence[Frame]) -> Frame | None:

@@ -41,6 +41,8 @@ class OpComparison:
             yield Part("attribute", "blocks", len(a.blocks), len(b.blocks))
 
     def _operands(self, slot: str, old: Sequence[Any], new: Sequence[Any]) -> Iterator[Part]:
+        # An absent operand counts only if others follow it, since it moves them to another position.
+        old, new = _without_absent_end(old), _without_absent_end(new)
         start, stop_a, stop_b = 0, len(old), len(new)
         if stop_a != stop_b:
             while start < min(stop_a, stop_b) and self._same(old[start], new[start]):
@@ -50,7 +52,7 @@ class OpComparison:
         for at, (x, y) in enumerate(
             zip_longest(old[start:stop_a], new[start:stop_b], fillvalue=ABSENT), start
         ):
-            if not self._same(x, y) and not (x in (None, ABSENT) and y in (None, ABSENT)):
+            if not self._same(x, y):
                 x, y = self._shown(x, y)
                 yield Part("operand" if variables_in([x, y]) else "constant", (slot, at), x, y)
 
@@ -84,6 +86,13 @@ class OpComparison:
         same_keys = list(x) == list(y) if isinstance(x, Mapping) and isinstance(y, Mapping) else True
         same_kind = type(x) is type(y) or {type(x), type(y)} == {list, tuple}
         return same_kind and same_keys and len(left) == len(right) and all(map(self._same, left, right))
+
+
+def _without_absent_end(operands: Sequence[Any]) -> Sequence[Any]:
+    end = len(operands)
+    while end and operands[end - 1] is None:
+        end -= 1
+    return operands[:end]
 
 
 def type_parts(wirings: tuple[Wiring, Wiring], place: Any, x: Variable, y: Variable) -> Iterator[Part]:

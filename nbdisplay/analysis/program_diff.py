@@ -12,6 +12,7 @@ from .changes import OpComparison, crossed, misplaced, type_parts
 from .declarations import Declarations
 from .matching import UNMATCHED, match_ops
 from .rewrites import Rewrites
+from .structure import LARGEST_CONSTANT
 from .tensor_diff import Terms
 from .tree_diff import compare_entries
 from .wiring import Graph, Value, members_of, wire
@@ -24,7 +25,8 @@ def compare_programs(a: Program, b: Program, terms: Terms) -> ProgramDiff:
     comparison = _Comparison(ProgramDiff(a, b))
     diff = comparison.run()
     ours, theirs = {}, {}
-    for name, x, y in comparison.weights() if tensors_a or tensors_b else ():
+    constants = set()
+    for name, x, y, is_constant in comparison.weights() if tensors_a or tensors_b else ():
         x, y = tensors_a.get(x), tensors_b.get(y)
         if x is None or y is None or x.values is None or y.values is None:
             diff.unread_weights += 1
@@ -32,7 +34,9 @@ def compare_programs(a: Program, b: Program, terms: Terms) -> ProgramDiff:
             while name in ours:
                 name += "'"
             ours[name], theirs[name] = x, y
-    diff.weights = compare_entries(diff.weights.kinds, ours, theirs, terms)
+            if is_constant and x.dtype == y.dtype and (x.size or 0) <= LARGEST_CONSTANT:
+                constants.add(name)
+    diff.weights = compare_entries(diff.weights.kinds, ours, theirs, terms, constants)
     return diff
 
 
@@ -201,7 +205,8 @@ class _Comparison:
         rows = [Row("removed", x, None) for x in gone if x not in pairs]
         for x, y in pairs.items():
             parts = list(type_parts(self.wirings, None, x, y))
-            if (x.persistable, x.is_parameter, x.trainable) != (y.persistable, y.is_parameter, y.trainable):
+            was_frozen = {x.trainable, y.trainable} == {True, False}
+            if was_frozen or (x.persistable, x.is_parameter) != (y.persistable, y.is_parameter):
                 parts.append(Part("kind", None, x, y))
             if x in moved:
                 parts.append(Part("order", None, moved[x], places[y]))
@@ -228,17 +233,17 @@ class _Comparison:
                     diff.rewrites.append(Rewrite([old] if old else [], [new] if new else []))
         diff.added, diff.removed = list(dict.fromkeys(diff.added)), list(dict.fromkeys(diff.removed))
 
-    def weights(self) -> Iterator[tuple[str, Any, Any]]:
-        """The tensors that should be equal: those of paired variables, and the large constants of ops."""
+    def weights(self) -> Iterator[tuple[str, Any, Any, bool]]:
+        """The tensors of paired variables and the large constants of ops, and which are constants."""
         for x, y in self.declared.items():
             if x.data is not None or y.data is not None:
-                yield x.name if x.name == y.name else f"{x.name} → {y.name}", x.data, y.data
+                yield x.name if x.name == y.name else f"{x.name} → {y.name}", x.data, y.data, x.is_constant
         for old, new in self.diff.matches.items():
             for pair in zip(_large_constants(old), _large_constants(new)):
-                yield next(iter(value.name for value in new.writes()), new.type), *pair
+                yield next(iter(value.name for value in new.writes()), new.type), *pair, True
         for a, b in self.blocks:
             for pair in zip(_tensors_in(a.results), _tensors_in(b.results)) if a and b else ():
-                yield "return", *pair
+                yield "return", *pair, True
 
 
 def _large_constants(op: Operator) -> list[Tensor]:

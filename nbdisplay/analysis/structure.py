@@ -13,7 +13,7 @@ from ..model.program import Block, Operator, Variable
 from ..model.tensor import Tensor
 
 _DEEPEST = 40
-_LARGEST_CONSTANT = 4096
+LARGEST_CONSTANT = 4096
 _SCALARS = frozenset({bool, int, float, type(None)})
 
 
@@ -127,7 +127,7 @@ def constant_key(value: Any, depth: int = 0) -> Hashable:
 def _tensor_key(tensor: Tensor) -> Hashable:
     """A large tensor is a weight, whose values do not count."""
     values, size = tensor.values, tensor.size
-    if values is None or values.place == "deferred" or not size or size > _LARGEST_CONSTANT:
+    if values is None or values.place == "deferred" or not size or size > LARGEST_CONSTANT:
         return tensor.dtype, tensor.shape
     assert tensor.shape is not None
     return tensor.dtype, tensor.shape, repr(values.take([range(n) for n in tensor.shape]).tolist())

@@ -5,7 +5,7 @@ import re
 import reprlib
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,12 +34,30 @@ class _Mark(NamedTuple):
 def compare_trees(a: Tree, b: Tree, terms: Terms) -> TreeDiff:
     # A model is comparable with its state dict, which has no layers.
     layers = a.syntax == b.syntax == "module"
-    return compare_entries((a.kind, b.kind), _Flattened(a, layers).items, _Flattened(b, layers).items, terms)
+    ours, theirs = _Flattened(a, layers), _Flattened(b, layers)
+    for path in _switched(ours.trees, theirs.trees) if layers else ():
+        for side in (ours, theirs):
+            side.put(f"{path} (mode)".lstrip(), _Mark("train" if side.trees[path].training else "eval"))
+    return compare_entries((a.kind, b.kind), ours.items, theirs.items, terms)
+
+
+def _switched(a: Mapping[str, Tree], b: Mapping[str, Tree]) -> list[str]:
+    """The outermost layers that train on one side only."""
+    pairs = [(path, tree, b.get(path, tree)) for path, tree in a.items()]
+    paths = {
+        path: None for path, x, y in pairs if x.training != y.training and (x.kind == y.kind or not path)
+    }
+    return [path for path in paths if not path or path.rpartition(".")[0] not in paths]
 
 
 def compare_entries(
-    kinds: tuple[str, str], a: Mapping[str, Any], b: Mapping[str, Any], terms: Terms
+    kinds: tuple[str, str],
+    a: Mapping[str, Any],
+    b: Mapping[str, Any],
+    terms: Terms,
+    exact: Container[str] = (),
 ) -> TreeDiff:
+    """The entries in `exact` get no tolerance that was not asked for."""
     diff = TreeDiff(kinds)
     diff.missing = {key: _description(item) for key, item in a.items() if key not in b}
     diff.extra = {key: _description(item) for key, item in b.items() if key not in a}
@@ -49,8 +67,9 @@ def compare_entries(
     for done, key in enumerate(shared, 1):
         pair = left, right = a[key], b[key]
         if isinstance(left, Tensor) and isinstance(right, Tensor):
+            own = Terms(terms.rtol or 0.0, terms.atol or 0.0) if key in exact else terms
             found = diff.entries[key] = tied[pair] = (
-                tied[pair] if pair in tied else compare_tensors(*pair, terms)
+                tied[pair] if pair in tied else compare_tensors(*pair, own)
             )
             if found.mismatches is None:
                 is_known = left.size is not None and right.size is not None
@@ -89,37 +108,37 @@ class _Flattened:
     def __init__(self, root: Tree, layers: bool) -> None:
         self.layers = layers
         self.items: dict[str, Any] = {}
-        self._trees: dict[str, Tree] = {}
+        self.trees: dict[str, Tree] = {}
         self._enter(root, "")
 
-    def _put(self, key: str, item: Any) -> None:
+    def put(self, key: str, item: Any) -> None:
         # {"a.b": 1, "a": {"b": 2}} has two entries with one path.
         while key in self.items:
             key += "'"
         self.items[key] = item
 
     def _enter(self, tree: Tree, path: str) -> None:
-        self._trees.setdefault(path, tree)
+        self.trees.setdefault(path, tree)
         prefix = f"{path}." if path else ""
         if tree.omitted:
-            self._put(f"{prefix}…", _Mark(f"{tree.omitted:,} entries that were not read", True))
+            self.put(f"{prefix}…", _Mark(f"{tree.omitted:,} entries that were not read", True))
         if tree.syntax == "module":
             if self.layers and (tree.settings or not tree.entries):
-                self._put(path or "(model)", _Mark(f"{tree.kind}({tree.settings})"))
+                self.put(path or "(model)", _Mark(f"{tree.kind}({tree.settings})"))
         elif path and not tree.entries:
-            self._put(path, _Mark("{}" if tree.syntax in ("dict", "fields") else "[]"))
+            self.put(path, _Mark("{}" if tree.syntax in ("dict", "fields") else "[]"))
         for entry in tree.entries:
             item, key = entry.item, prefix + entry.name
             if isinstance(item, Unvisited) and item.reason == "shared" and len(self.items) < _MOST_REVISITED:
-                item = self._trees[item.path]
+                item = self.trees[item.path]
             if isinstance(item, Tree):
                 self._enter(item, key)
             elif isinstance(item, Unvisited):
                 is_cycle = item.reason == "cycle"
                 words = f"the container at {item.path or 'the top'}" if is_cycle else f"an unread {item.kind}"
-                self._put(key, _Mark(words, not is_cycle))
+                self.put(key, _Mark(words, not is_cycle))
             else:
-                self._put(key, item)
+                self.put(key, item)
 
 
 def _description(item: Any) -> Tensor | str:

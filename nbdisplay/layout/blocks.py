@@ -75,7 +75,7 @@ class BlockLayout:
         yield from self._items(self.outliner.arrange(ops, levels), block, nesting)
         if block.results:
             spans = [(doc.KEYWORD, "return"), (doc.PLAIN, " ")]
-            self.syntax.operands(block.results, spans)
+            self.syntax.results(block, spans)
             yield Line(spans[:-1])
 
     def _declarations(
@@ -114,7 +114,7 @@ class BlockLayout:
             return
         for value in values:
             line = self._declaration(value, kind == "arg", kind)
-            frozen = [(doc.MUTED, "  frozen")] if value.is_parameter and not value.trainable else []
+            frozen = [(doc.MUTED, "  frozen")] if value.is_parameter and value.trainable is False else []
             name = (doc.PLAIN, line.spans[1][1][1:])
             yield line._replace(spans=[name, line.spans[2], *frozen, *line.spans[3:]])
 

@@ -4,10 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import Any
 
 from .. import document as doc
+from ..analysis.structure import constant_key
 from ..analysis.wiring import RETURN
 from ..document import Line, Span
 from ..model.diff import ABSENT, Change, Part, ProgramDiff
@@ -19,6 +20,7 @@ from .tree_diff import ARROW, MARKS, SPACE
 
 # A changed part is written as a code point that no program uses, and then filled in.
 _HOLE = re.compile("\ufdd0(\\d+)\ufdd1")
+_COUNT = re.compile(r"[\d,]+ more")
 _TYPE_PARTS = ("shape", "dtype", "type")
 _ROOM, _LONG_ROOM = 48, 2000
 _LONGEST_CHAIN = 8
@@ -80,12 +82,26 @@ def _texts(part: Part) -> tuple[str, str]:
         return type_text(old), type_text(new)
     if kind == "kind":
         return declaration_keyword(old), declaration_keyword(new)
+    if type(old) is type(new) and type(old) in (str, Verbatim, list, tuple):
+        old, new = _from_first_difference(old, new)
     for room in (_ROOM, _LONG_ROOM):
         first, second = ("(none)" if each is ABSENT else constant_text(each, room) for each in (old, new))
-        if first != second:
+        if _COUNT.sub("", first) != _COUNT.sub("", second) or (first != second and room == _LONG_ROOM):
             return first, second
     # The same name may stand for another value.
     return first, f"another {second}"
+
+
+def _from_first_difference(old: Any, new: Any) -> tuple[Any, Any]:
+    """Of two long values, leave out the start that they share, so that what differs is not cut off."""
+    is_text = isinstance(old, str)
+    room, context = (_ROOM, _ROOM // 2) if is_text else (_ROOM // 4, 1)
+    same = len(list(takewhile(lambda pair: constant_key(pair[0]) == constant_key(pair[1]), zip(old, new))))
+    if max(len(old), len(new)) <= room or same <= 2 * context:
+        return old, new
+    skipped, kind = same - context, type(old)
+    start = "…" if is_text else kind([Verbatim(f"… {skipped:,} same")])
+    return kind(start + old[skipped:]), kind(start + new[skipped:])
 
 
 def _label(part: Part) -> str:

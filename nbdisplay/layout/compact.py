@@ -174,6 +174,14 @@ class Compact:
             else:
                 spans += ((doc.LITERAL, constant_text(operand, self.room)), _COMMA)
 
+    def results(self, block: Block, spans: list[Span]) -> None:
+        if not any(block.result_names):
+            return self.operands(block.results, spans)
+        for name, result in islice(zip(block.result_names, block.results), self.most):
+            spans += [(doc.MUTED, f"{name}=")] if name else []
+            self.operands((result,), spans)
+        _count_rest(len(block.results) - self.most, spans)
+
     def _literal(self, literal: Literal) -> tuple[Sequence[Span], Literal]:
         """The literal is kept with its spans, so that its id is not used again."""
         spans = ((doc.LITERAL, constant_text(literal, self.room)), _COMMA)

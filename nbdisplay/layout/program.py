@@ -169,6 +169,9 @@ def _fold_of_blocks(folds: Sequence[Fold]) -> Fold:
 
 
 def _header(program: Program, flow: Flow, ops: int, values: list[Variable], options: Options) -> list[Span]:
+    if not options.details:
+        # An op that only declares an input or a parameter is shown as that declaration.
+        ops -= len([op for root in flow.roots for op in flow.ops[root] if op.declares])
     words = [program.format, wording.counted(len(flow.blocks), "block"), wording.counted(ops, "op")]
     if params := distinct([value for value in values if value.is_parameter]):
         sizes = list(map(size_of, params))
@@ -193,4 +196,4 @@ def _footer(closed: Sequence[Fold], addresses: dict[Fold, str]) -> list[Node]:
     known = [fold for fold in closed if fold in addresses]
     best = max(known, key=lambda fold: (" " not in addresses[fold], fold.count), default=None)
     example = addresses[best] if best else "ops 0:25"
-    return [Line([(doc.MUTED, f'▸ opens with nd.show(…, scope="{example}"), depth=N or full=True')])]
+    return [Line([(doc.MUTED, f'▸ opens with nd.show(…, scope="{example}", depth=N or full=True)')])]

@@ -64,6 +64,8 @@ def verdict_spans(diff: ProgramDiff) -> list[Span]:
     for status, values in (("added", diff.added_vars), ("removed", diff.removed_vars)):
         if values and not any(numbers.values()):
             facts.append((MARKS[status][0], f"{wording.counted(len(values), 'variable')} {status}"))
+    if diff.opsets:
+        facts.append((MARKS["changed"][0], f"opset {' → '.join(diff.opsets)}"))
     if diff.same_structure:
         order = ", in another order" if diff.reordered else ""
         facts.append((doc.PLAIN, f"the same {wording.counted(kept, 'op')}{order}"))

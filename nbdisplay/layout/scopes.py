@@ -41,5 +41,6 @@ def unknown_scope(scope: str, paths: Iterable[str]) -> NoReturn:
     if near:
         hint = f"did you mean {' or '.join(map(repr, near))}?"
     else:
-        hint = f"the outermost are {', '.join(map(repr, ordered[:5]))}" if ordered else "there are none"
+        outermost = [path for path in ordered[:5] if "." not in path]
+        hint = f"the outermost are {', '.join(map(repr, outermost))}" if ordered else "there are none"
     raise ValueError(f"no scope {scope!r}; {hint}")

@@ -60,7 +60,13 @@ class Titles:
     def _result_of(self, group: Group) -> list[Span]:
         if group.ops[0].phase not in ("", "forward"):
             return []
-        slots = (values for op in reversed(group.ops) for _, values in output_slots(op))
+        ops, end = group.ops, len(group.ops)
+        # Of the parts taken from a tuple, the first is the result, and the rest are by-products.
+        while end > 1 and ops[end - 1].label == ops[end - 2].label == "getitem":
+            if ops[end - 1].reads() != ops[end - 2].reads():
+                break
+            end -= 1
+        slots = (values for at in reversed(range(end)) for _, values in output_slots(ops[at]))
         made = next((value for values in slots for value in values if value and value.dtype), None)
         return [(doc.MUTED, " → "), self.syntax.type_of(made)] if made else []
 

@@ -233,8 +233,14 @@ class ProgramDiff(Diff):
     """The weights whose values are missing from one program or both."""
 
     @property
+    def opsets(self) -> tuple[str, str] | None:
+        """The two versions of the op set, if they differ. An op may mean something else in each."""
+        old, new = (side.format.partition(" opset ")[2] for side in (self.a, self.b))
+        return (old, new) if old and new and old != new else None
+
+    @property
     def same_structure(self) -> bool:
-        return all(root.equal for root in self.roots)
+        return all(root.equal for root in self.roots) and not self.opsets
 
     @property
     def equal(self) -> bool:

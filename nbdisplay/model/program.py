@@ -63,7 +63,8 @@ class Variable(Code):
     type: str = TENSOR
     persistable: bool = False
     is_parameter: bool = False
-    trainable: bool = False
+    trainable: bool | None = False
+    """None if the format does not record it."""
     stop_gradient: bool | None = None
     data: Tensor | None = None
     attrs: Mapping[str, Any] | None = None
@@ -152,6 +153,8 @@ class Block(Code):
     backward_idx: int = -1
     scope_classes: dict[str, str] = field(default_factory=dict)
     """The class of the module at each scope, where that is known."""
+    result_names: Sequence[str] = ()
+    """What each result is for, such as the buffer that it replaces; empty where nothing is known."""
 
     @property
     def parent_idx(self) -> int:

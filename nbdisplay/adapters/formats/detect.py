@@ -74,6 +74,8 @@ def format_of(path: Path) -> Format:
         for start, reason in _UNREADABLE.items():
             if re.match(start, head, re.DOTALL):
                 raise LoadError(path, reason)
+        if path.suffix == ".pdiparams":
+            raise LoadError(path, "Paddle weights without their names; open the .json or .pdmodel beside it")
         if named is None:
             endings = ", ".join(ending for each in FORMATS for ending in each.endings)
             raise LoadError(path, f"not a kind of file that nbdisplay reads ({endings})")

@@ -3,7 +3,7 @@
 import enum
 import re
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -69,8 +69,10 @@ class Body(NamedTuple):
 
 
 class Reader:
-    def __init__(self, source: Any) -> None:
+    def __init__(self, source: Any, weights: Mapping[int, str] | None = None) -> None:
+        """`weights` names the constants that are a model's own arrays, by their ids."""
         jaxpr, _ = _opened(source)
+        self._weights = weights or {}
         self.program = Program(jaxpr.debug_info.func_name, "jaxpr")
         if not self.program.name.isidentifier():
             self.program.name = "Program"
@@ -109,8 +111,10 @@ class Reader:
             block.args.append(value := self._declare(var, body, name and self._names.claim(name)))
             value.is_parameter = value.trainable = value.persistable = bool(_WEIGHTS.match(name))
         for position, var in enumerate(jaxpr.constvars):
-            value = self._declare(var, body, self._names.claim(f"const_{position}"))
-            value.persistable = value.is_constant = True
+            weight = self._weights.get(id(consts[position]), "") if consts else ""
+            value = self._declare(var, body, self._names.claim(weight or f"const_{position}"))
+            value.persistable, value.is_constant = True, not weight
+            value.is_parameter = value.trainable = bool(weight) and "float" in (value.dtype or "")
             value.data = _tensor(consts[position]) if consts else None
 
         origins = self._read_equations(body)
@@ -208,6 +212,8 @@ class Reader:
             role = f"case {len(op.blocks)}" if name == "branches" else name.removesuffix("jaxpr").rstrip("_")
             op.blocks = [*op.blocks, self._nest(value, block, op, "" if role == "call" else role)]
             return op.blocks[-1]
+        if type(value).__name__ == "PRNGImpl":
+            return Verbatim(value.name)
         if isinstance(value, tuple | list):
             parts = [self._param(each, name, op, block) for each in value]
             if hasattr(value, "_fields"):

@@ -19,7 +19,9 @@ def origin_of(traceback: Any, stack: tuple[Any, ...]) -> Origin:
         for code, at in (zip(*traceback.raw_frames()) if traceback else ())
         if is_user_file(code.co_filename)
     ]
-    scopes = [each.name.replace("/", ".") for each in stack if type(each).__name__ == "Scope"]
+    names = [each.name for each in stack if type(each).__name__ == "Scope"]
+    # `einsum` names a scope after its subscripts, whose dots are no levels.
+    scopes = [name.replace("...", "…").replace("/", ".") for name in names]
     transforms = {each.name for each in stack if type(each).__name__ == "Transform"}
     phase = "backward" if "transpose" in transforms else "forward" if "jvp" in transforms else ""
     return tuple(reversed(frames)), frames[0] if frames else None, ".".join(scopes), phase

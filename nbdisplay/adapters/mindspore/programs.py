@@ -64,7 +64,7 @@ class _Reader:
 
     def _declare_parameters(self, graph: Any) -> None:
         for source in graph.parameter:
-            like = replace(tensor_type(source), persistable=True, is_parameter=True)
+            like = replace(tensor_type(source), persistable=True, is_parameter=True, trainable=None)
             like.data = self._read_tensor(source)
             if source.quant_params:
                 like.attrs = {

@@ -3,6 +3,7 @@
 A block's ops are its graph's nodes, in order, and an op's operands and results are the node's.
 """
 
+import re
 from collections.abc import Iterable
 from copy import copy
 from functools import cache
@@ -43,6 +44,7 @@ _DTYPE_ATTRS = frozenset(
     {"to", "dtype", "output_dtype", "output_datatype", "stash_type", "precision", "softmax_precision"}
 )
 _LABELS = {"then_branch": "then", "else_branch": "else", "body": ""}
+_WEIGHT_NAME = re.compile(r"weight|bias|kernel|gamma|beta|\.[wb]_\d", re.IGNORECASE)
 _NOT_WEIGHTS = frozenset({"int32", "int64", "bool", "string"})
 _ABOUT = frozenset({"name", "type", "doc_string"})
 _LISTS = frozenset({"floats", "ints", "strings", "tensors", "graphs", "sparse_tensors", "type_protos"})
@@ -284,8 +286,9 @@ def _initialize(variable: Variable, tensor: Tensor) -> None:
     variable.shape, variable.dtype, variable.data = tensor.shape, tensor.dtype, tensor
     variable.type = SPARSE if tensor.layout else TENSOR
     variable.persistable = True
-    variable.is_parameter = bool(tensor.shape) and tensor.dtype not in _NOT_WEIGHTS
-    variable.is_constant = not variable.is_parameter
+    is_lone = tensor.size == 1 and not _WEIGHT_NAME.search(variable.name)
+    variable.is_parameter = bool(tensor.shape) and tensor.dtype not in _NOT_WEIGHTS and not is_lone
+    variable.is_constant, variable.trainable = not variable.is_parameter, None
 
 
 def _signature(function: Any) -> str:

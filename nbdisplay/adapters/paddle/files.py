@@ -116,6 +116,9 @@ def _attach(variables: list[Variable], data: Array) -> None:
         tensors = [Tensor(_KIND, each.shape, each.dtype or "", absence="damaged") for each in variables]
     for variable, tensor in zip(variables, tensors):
         variable.data = tensor
+        if not variable.is_parameter:
+            # A saved legacy program no longer says which of its weights were trained.
+            variable.is_parameter, variable.trainable = True, None
 
 
 def _saved_tensors(data: Array) -> list[Tensor]:

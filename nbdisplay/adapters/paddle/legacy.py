@@ -8,6 +8,7 @@ from paddle.base import core
 
 from ...model.program import Block, Enumerated, Float32, Operator, Program, Variable, Verbatim, blocks_among
 from ..debug_calls import as_written
+from .captured import in_order_of_use
 from .common import CallStacks, dims, dtype_name
 
 _BOOKKEEPING = frozenset({
@@ -26,7 +27,7 @@ def read_program(source: Any) -> Program:
     reader = _Reader(source)
     for block in source.blocks:
         reader.fill(block)
-    return as_written(reader.program, keep_originals=True)
+    return as_written(in_order_of_use(reader.program), keep_originals=True)
 
 
 def read_block(source: Any) -> Block:

@@ -19,6 +19,7 @@ from .. import Adapter
 from ..debug_calls import as_written
 from ..spelling import Names, spelled
 from .provenance import Scopes, read_stack_trace
+from .signature import result_names, size_ranges
 from .tensors import dtype_name, read_tensor
 
 _PLAIN = frozenset({bool, int, float, complex, str, type(None)})
@@ -60,6 +61,10 @@ class Reader:
         self._pending = deque([(graph, self._owner, "", "")])
         while self._pending:
             self._fill(*self._pending.popleft())
+        if exported:
+            self._root.result_names = result_names(exported)
+            for value in self._root.args:
+                value.attrs = size_ranges(exported, value) or value.attrs
         own_name = "Graph" if self._owner is None else "Program" if exported else type(self._owner).__name__
         self.program.name = self._root.scope_classes.get("") or own_name
         as_written(self.program)
@@ -110,6 +115,7 @@ class Reader:
                     self._subgraphs[node] = held
                 else:
                     variables[node] = self._declare_state(prefix + node.target, held, node)
+                    variables[node].is_constant = _is_constant(owner, node.target)
             elif kind == "output":
                 results = self._operand(node.args[0]) if node.args else []
                 block.results = list(results) if type(results) in (list, tuple) else [results]
@@ -258,6 +264,15 @@ def _attribute(owner: Any, path: str) -> Any:
     return reduce(lambda held, name: getattr(held, name, None), path.split("."), owner)
 
 
+def _is_constant(owner: Any, path: str) -> bool:
+    """A tensor that is neither a parameter nor a buffer, or one that tracing made a buffer of."""
+    parent, _, name = path.rpartition(".")
+    module = _attribute(owner, parent) if parent else owner
+    if name.startswith("_tensor_constant"):
+        return True
+    return isinstance(module, torch.nn.Module) and type(vars(module).get(name)) is torch.Tensor
+
+
 def _operator_names(target: Any) -> tuple[str, str]:
     if isinstance(target, torch._ops.HigherOrderOperator):
         return f"higher_order.{target.name()}", target.name()
@@ -279,6 +294,9 @@ def _target_names(target: Any) -> tuple[str, str]:
 def _settings(module: Any, training: bool) -> list[tuple[str, Any, bool]]:
     """Each public setting of a module, and whether it goes without saying."""
     defaults = {"training": training, **_defaults(module.__class__)}
+    if "training" in getattr(getattr(module.forward, "__code__", None), "co_names", ()):
+        # Dropout and batch norm compute something else in each mode.
+        defaults["training"] = _ABSENT
     # What PyTorch's own modules hold beyond their constructor's arguments follows from those.
     is_stock = type(module).__module__.startswith("torch.nn.")
     found = []
