@@ -1,3 +1,5 @@
+from typing import NamedTuple
+
 import numpy as np
 import pytest
 import trace_contract as contract
@@ -61,6 +63,16 @@ def test_bad_weight_and_bad_input():
     assert isinstance(nd.trace(lambda x: transformer(params, x), x).origin, nd.Variable)
     x[0, 0, 0] = np.inf
     assert_brought_by(nd.trace(transformer, params, x=x), "x")
+
+
+def test_a_model_that_is_a_pytree_has_its_weights_named():
+    class Scale(NamedTuple):
+        gain: jax.Array
+
+        def __call__(self, x):
+            return x * self.gain
+
+    assert_brought_by(nd.trace(Scale(jnp.array([1, jnp.nan])), jnp.ones(2)), "gain")
 
 
 @pytest.mark.parametrize("reverse", [False, True])
@@ -143,6 +155,7 @@ def test_a_function_runs_once_with_its_plain_arguments_and_outputs():
     def model(x, times, *, name):
         calls.append(name)
         jax.debug.callback(heard.append, x)
+        nd.debug.print("x is", x)
         return {name: x * len(range(times)), "note": "done"}
 
     trace = nd.trace(model, jnp.ones(()), 3, name="y")
@@ -155,6 +168,12 @@ def test_an_op_that_raises():
 
     trace = nd.trace(lambda x: jax.jit(lambda x: jax.pure_callback(refuse, x, x))(jnp.exp(x)), jnp.ones(2))
     assert_raised_by(trace, "pure_callback", after="exp")
+
+
+def test_an_error_while_staging_shows_the_ops_before_it():
+    trace = nd.trace(lambda x: jnp.log(x) @ jnp.ones(5), -jnp.ones(2))
+    assert isinstance(trace.error, TypeError) and trace.outputs is None and trace.origin.type == "log"
+    assert first_line(trace).startswith("TypeError  raised at test_trace_jax.py:")
 
 
 def test_an_op_that_hides_its_body_says_so():

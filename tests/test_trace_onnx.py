@@ -141,6 +141,15 @@ def test_masks_and_float16_overflow():
     assert_made_by(nd.trace(model, x * 1e5, mask), "Cast", kind="Inf")
 
 
+def test_types_that_numpy_lacks():
+    model = parsed("""narrow (float[2] x) => (float[2] y) {
+        half = Cast <to = 16> (x)  byte = Cast <to = 17, saturate = 0> (half)  y = Cast <to = 1> (byte)
+    }""")
+    x = np.array([1.1, 300], "f")
+    assert_healthy(nd.trace(model, x), ordinary(model, x=x)[0])
+    assert nd.trace(model, x * 9).origin.writes()[0].name == "byte"
+
+
 def test_an_op_that_raises(capfd):
     model = parsed("picking (float[3] x, int64[1] i) => (float[1] y) { e = Exp(x)  y = Gather(e, i) }")
     assert_raised_by(nd.trace(model, np.ones(3, "f"), [7]), "Gather", after="Exp")

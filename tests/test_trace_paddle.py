@@ -152,6 +152,25 @@ def test_functions_masks_overflow_and_scratch():
     assert_healthy(nd.trace(lambda x: x / paddle.empty([2]), x))
 
 
+def test_debug_ops_fire_once(capfd):
+    def noisy(x):
+        nd.debug.print("first", x)
+        nd.debug.print("second", x.exp())
+        return x.log()
+
+    assert_made_by(nd.trace(noisy, -paddle.ones([2])), "log")
+    printed = "".join(capfd.readouterr())
+    assert printed.count("first") == printed.count("second") == 1
+
+
+def test_stock_layers():
+    x = paddle.to_tensor(X)
+    encoder, lstm = nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, 16, dropout=0), 2), nn.LSTM(8, 4)
+    mask = paddle.triu(paddle.full([contract.LENGTH] * 2, -np.inf), 1)
+    assert_healthy(nd.trace(encoder, x, src_mask=mask), encoder(x, mask))
+    np.testing.assert_allclose(nd.trace(lstm, x).outputs[1][0], lstm(x)[1][0], rtol=1e-5, atol=1e-6)
+
+
 def test_a_saved_layer(tmp_path):
     model = Transformer(planted=True)
     paddle.jit.save(
@@ -168,6 +187,8 @@ def test_an_op_that_raises():
     trace = nd.trace(main, np.ones((2, 4), "f"), np.ones((3, 2), "f"))
     assert_raised_by(trace, "matmul", after="exp")
     assert "File " not in str(trace)
+    trace = nd.trace(nn.Linear(4, 2), paddle.ones([2, 3]))
+    assert first_line(trace).startswith("ValueError  raised") and "File " not in str(trace)
 
 
 def test_wrong_inputs_name_what_is_expected():

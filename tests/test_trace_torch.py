@@ -239,6 +239,18 @@ def test_compiled_code_is_seen_into_and_still_compiles():
     assert len(graphs) == 1
 
 
+@pytest.mark.parametrize("form", ["eager", "exported", "decomposed"])
+def test_debug_ops_fire_once(form, capfd):
+    def noisy(x):
+        nd.debug.print("heard", x)
+        return x.log()
+
+    program = in_form(form, noisy, torch.ones(2))
+    capfd.readouterr()
+    assert_made_by(nd.trace(program, -torch.ones(2)), "log")
+    assert "".join(capfd.readouterr()).count("heard") == 1
+
+
 def test_masks():
     x, mask = torch.ones(2, 2), torch.tensor([[0, -INF], [0, 0]])
     assert_healthy(nd.trace(lambda x, mask: (x + mask).softmax(-1), x, mask))
@@ -308,7 +320,7 @@ def test_an_error_between_ops_and_one_that_is_caught():
 
     trace = nd.trace(failing, -torch.ones(2))
     assert isinstance(trace.error, KeyError) and "log" in trace.origin.type
-    assert "raised after" in first_line(trace) and "First NaN" in str(trace)
+    assert ", after " in first_line(trace) and "raise KeyError" in str(trace) and "First NaN" in str(trace)
     assert_healthy(nd.trace(forgiving, torch.ones(2)))
 
 

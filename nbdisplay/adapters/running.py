@@ -1,6 +1,7 @@
 """What running a program needs in every framework."""
 
 import inspect
+import traceback
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -8,8 +9,11 @@ from functools import partial
 from types import CodeType
 from typing import Any
 
-from ..model.program import Dim, Variable
+from ..model.program import Dim, Program, Variable
+from ..model.source import Frame
+from ..model.trace import Run
 from . import framework_of
+from .frames import user_frame
 
 _EAGER_FRAMEWORKS = ("jax", "mindspore", "paddle", "torch")
 _MOST_FUNCTIONS = 200
@@ -55,6 +59,15 @@ def framework_used(function: Any) -> str | None:
                 seen.add(id(each))
                 pending.append(each)
     return None
+
+
+def failure(program: Program, error: Exception) -> Run:
+    """For an error that the code between ops may have raised."""
+    frames = [
+        Frame(frame.f_code.co_filename, line, frame.f_code.co_name, None)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+    ]
+    return Run(program, error=error, error_source=user_frame(frames))
 
 
 def bind(

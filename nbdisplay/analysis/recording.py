@@ -10,6 +10,8 @@ from ..model.trace import Iteration, Manner, Reading, Run, Step, Trace
 from .blame import Blame
 from .statistics import summarize
 
+_SMALL = 64
+
 
 class Recorder:
     """The `Observer` of one run. `progress` is given the ops that have run, and those expected."""
@@ -117,7 +119,7 @@ class Recorder:
                     variable.data = None
         return Trace(
             run.program, run.outputs, self._steps, self._given, run.results, cause, run.error, failed,
-            self._turns, self._unread,
+            run.error_source, self._turns, self._unread,
         )  # fmt: skip
 
     def _look_closer(self, reading: Reading, inputs: Sequence[Reading]) -> None:
@@ -136,9 +138,6 @@ class Recorder:
         return bool(seen and seen.iteration) and all(
             a == b for a, b in zip(step.iteration, seen.iteration if seen else ())
         )
-
-
-_SMALL = 64
 
 
 def _scan(tensor: Tensor | None) -> Summary | None:

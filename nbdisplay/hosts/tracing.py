@@ -64,6 +64,9 @@ class _OpProgress(ProgressBar):
     __slots__ = ("_count",)
 
     def report(self, done: int, expected: int) -> None:
+        if done == 1:
+            # The wait counts from the first op, not from a framework's imports.
+            super().__init__(self._label)
         self._count = 0 if expected else done
         self(min(done / expected, 0.99) if expected else 0)
 

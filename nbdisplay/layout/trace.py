@@ -115,9 +115,12 @@ class TraceLayout(BlockLayout):
         self, values: list[Variable], args: Iterable[Variable], spaced: bool = True
     ) -> Iterator[Node]:
         """Weights are left out, unless they are to blame or hold a mask."""
-        suspects = dict.fromkeys(
-            each for each in values if each in self.trace.given and self.trace.given[each].causes
-        )
+        given = [self.trace.given[each] for each in values if each in self.trace.given]
+        suspects = {
+            each.variable: None
+            for each in given
+            if any(cause.blamed or not each.variable.is_constant for cause in each.causes)
+        }
         others = [
             each for each in values if each not in suspects and not (each.persistable or each.is_constant)
         ]

@@ -52,10 +52,9 @@ class Notes:
         blamed = [cause for cause in reading.causes if cause.blamed]
         if not blamed:
             kinds = " (uninitialised)" if any(cause.how == "scratch" for cause in reading.causes) else ""
-            excused = [(doc.BADGE, amount(summary) + kinds), _GAP] if summary.nonfinite else []
-            return [*excused, *self._range(summary)]
+            return self._flagged((doc.BADGE, amount(summary) + kinds), summary)
         if any(cause.step is step if step else cause.value is reading for cause in blamed):
-            return [(doc.ALERT, amount(summary)), *([_GAP] if summary.finite else []), *self._range(summary)]
+            return self._flagged((doc.ALERT, amount(summary)), summary)
         return [(doc.MUTED, f"{amount(summary)}, from {short_name(blamed[0])}")]
 
     def of_ops(self, ops: Sequence[Operator]) -> tuple[list[Span], str]:
@@ -119,6 +118,10 @@ class Notes:
                 words.append(wording.counted(summary.zeros, "zero"))
         return f"{variable.name} ({'; '.join(words) or 'empty'})"
 
+    def _flagged(self, flag: Span, summary: Summary) -> list[Span]:
+        spans = self._range(summary)
+        return [flag, *[_GAP] * bool(spans), *spans] if summary.nonfinite else spans
+
     def _range(self, summary: Summary) -> list[Span]:
         if not summary.finite:
             return []
@@ -161,7 +164,9 @@ def kind_of(cause: Cause) -> str:
 def short_name(cause: Cause) -> str:
     place = cause.place
     if isinstance(place, Operator):
-        return place.label or place.type
+        # `div_1` tells more than `div`, but `%7` tells less.
+        label, name = place.label or place.type, cause.value.variable.name
+        return name if name.startswith(label) and name[len(label) :].strip("_").isdigit() else label
     return place.name if len(place.name) <= 24 else ".".join(place.name.split(".")[-2:])
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from .. import document as doc
 from ..document import Line, Span
+from ..model.source import Frame
 from ..model.trace import GRADIENT_OF, Cause, Reading, Step, Trace
 from ..settings import Options
 from . import wording
@@ -64,7 +65,7 @@ def _fault(trace: Trace, cause: Cause, notes: Notes) -> Iterator[Line]:
         if cause.carrier:
             spans += [(doc.PLAIN, ", read by "), *_where(cause.carrier)]
     yield Line(spans)
-    yield from _code(cause.step)
+    yield from _code(cause.step.op.source if cause.step else None)
     if infinity := cause.infinity:
         hint = ": is a whole row masked?" if _is_masked_softmax(cause) else "."
         yield Line([(doc.PLAIN, "It comes of the Inf "), *_source(infinity), (doc.PLAIN, hint)])
@@ -96,12 +97,13 @@ def _error(trace: Trace, notes: Notes) -> Iterator[Line]:
         typed = [f"{each.variable.name} : {type_text(each.variable)}" for each in failed.inputs]
         spans += [(doc.PLAIN, "raised by "), *_where(failed)]
         spans += [(doc.PLAIN, f", given {_listing(typed)}")] if typed else []
-    elif trace.steps:
-        spans += [(doc.PLAIN, "raised after "), *_where(next(reversed(trace.steps.values())))]
     else:
-        spans.append((doc.PLAIN, "raised before any op ran"))
+        source = trace.error_source
+        spans.append((doc.PLAIN, f"raised at {wording.place(source)}, " if source else "raised "))
+        last = next(reversed(trace.steps.values()), None)
+        spans += [(doc.PLAIN, "after "), *_where(last)] if last else [(doc.PLAIN, "before any op ran")]
     yield Line(spans)
-    yield from _code(trace.failed)
+    yield from _code(failed.op.source if failed else trace.error_source)
     lines = [each.strip() for each in str(trace.error).splitlines() if each.strip()]
     # Some frameworks put call stacks before the message itself.
     start = max([at for at, line in enumerate(lines) if _MESSAGE.match(line)], default=0)
@@ -125,7 +127,7 @@ def _where(step: Step) -> list[Span]:
     elif op.phase in ("backward", "optimizer"):
         spans.append((doc.PLAIN, " in the backward pass" if op.phase == "backward" else " in the optimizer"))
     if op.scope:
-        spans += [(doc.PLAIN, " in "), (doc.TITLE, op.scope)]
+        spans += [(doc.PLAIN, " in layer " if op.scope.isdigit() else " in "), (doc.TITLE, op.scope)]
     if op.source:
         spans.append((doc.PLAIN, f" at {wording.place(op.source)}"))
     if step.iteration:
@@ -140,8 +142,8 @@ def _operands(step: Step, notes: Notes) -> list[Span]:
     return [(doc.PLAIN, f", from {_listing(words)}")] if words else []
 
 
-def _code(step: Step | None) -> Iterator[Line]:
-    if step and step.op.source and (code := step.op.source.read_code()):
+def _code(source: Frame | None) -> Iterator[Line]:
+    if source and (code := source.read_code()):
         yield Line([(doc.MUTED, f"    {wording.clipped(code, _LONGEST_ERROR)}")])
 
 

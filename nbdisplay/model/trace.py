@@ -10,6 +10,7 @@ import nbdisplay
 
 from .displayable import Displayable
 from .program import Operator, Program, Variable
+from .source import Frame
 from .summary import Summary
 from .tensor import Tensor
 
@@ -120,6 +121,8 @@ class Trace(Displayable):
     error: Exception | None = None
     failed: Step | None = None
     """The op that raised `error`, unless the code between ops did."""
+    error_source: Frame | None = None
+    """The user's line that raised it."""
     turns: dict[Operator, int] = field(default_factory=dict)
     """The most turns that each loop took."""
     unread: int = 0
@@ -150,6 +153,7 @@ class Run(NamedTuple):
     outputs: Any = None
     results: Sequence[Reading] = ()
     error: Exception | None = None
+    error_source: Frame | None = None
 
 
 class Observer(Protocol):

@@ -1,6 +1,6 @@
 """Evaluates a jaxpr one equation at a time, into its calls, loops and branches."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import count
 from typing import Any, NamedTuple
@@ -34,9 +34,9 @@ class _Value(NamedTuple):
 class _CallSites(Reader):
     """Layers share the bodies of their calls, but each call has its own scope and its own values."""
 
-    def __init__(self, source: Any) -> None:
+    def __init__(self, source: Any, weights: Mapping[int, str] | None) -> None:
         self.nested: dict[tuple[Operator | None, int], Body] = {}
-        super().__init__(source)
+        super().__init__(source, weights)
 
     def _nest(self, source: Any, parent: Block | None, owner: Operator | None, label: str) -> Block:
         self._bodies.pop(_identity(source), None)
@@ -46,9 +46,9 @@ class _CallSites(Reader):
 
 
 class Interpreter:
-    def __init__(self, source: Any, observer: Observer) -> None:
+    def __init__(self, source: Any, observer: Observer, weights: Mapping[int, str] | None = None) -> None:
         self._source, self._observer = source, observer
-        self._reader = _CallSites(source)
+        self._reader = _CallSites(source, weights)
         self._last_used = cache(core.last_used)
         self._constants: dict[Variable, Reading] = {}
         self.program = self._reader.program
@@ -120,7 +120,7 @@ class Interpreter:
             hides = op.blocks and not op.type.startswith(("scatter", "reduce", "select_and"))
             manner = "hides" if hides else _MANNERS.get(op.type, "computes")
             manner = "computes" if manner == "rearranges" and not inputs else manner
-        kept = [(at, variable) for at, variable in enumerate(op.outputs[POSITIONAL]) if variable]
+        kept = [(at, variable) for at, variable in enumerate(op.outputs.get(POSITIONAL, ())) if variable]
         if manner == "relays":
             inputs = [inputs[at] for at, _ in kept]
         is_scanned = manner not in ("relays", "rearranges")

@@ -1,7 +1,6 @@
 """Runs a JAX function or jaxpr for `nd.trace`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import wraps
 from typing import Any
 
@@ -11,16 +10,9 @@ from jax._src import core
 
 from ...model.trace import Observer, Run
 from ..capturing import name_of
-from ..running import bind, check_type, match_inputs
+from ..running import bind, check_type, failure, match_inputs
+from .capture import Static, _dotted, thawed
 from .interpreter import Interpreter, is_array
-
-
-@jax.tree_util.register_static
-@dataclass(frozen=True, eq=False)
-class _Static:
-    """An argument that is no array reaches the function as it is, as in an ordinary call."""
-
-    value: Any
 
 
 def run(obj: Any, inputs: Sequence[Any], named_inputs: Mapping[str, Any], observer: Observer) -> Run:
@@ -29,22 +21,30 @@ def run(obj: Any, inputs: Sequence[Any], named_inputs: Mapping[str, Any], observ
     if not callable(obj):
         raise TypeError(f"trace() takes a function or a whole jaxpr, not a {type(obj).__name__}")
     bind(obj, name_of(obj), inputs, named_inputs)
-    arguments = jax.tree.map(lambda leaf: leaf if is_array(leaf) else _Static(leaf), (inputs, named_inputs))
+    arguments = jax.tree.map(lambda leaf: leaf if is_array(leaf) else Static(leaf), (inputs, named_inputs))
     shapes: list[Any] = []
+    errors: list[Exception] = []
 
     @wraps(obj, updated=())
     def staged(*args: Any, **kwargs: Any) -> list[Any]:
-        args, kwargs = jax.tree.map(_thawed, (args, kwargs), is_leaf=lambda node: type(node) is _Static)
-        leaves, tree = jax.tree.flatten(obj(*args, **kwargs))
-        shapes.extend([tree, [None if is_array(leaf) else _Static(leaf) for leaf in leaves]])
+        function, args, kwargs = thawed((obj, args, kwargs))
+        try:
+            leaves, tree = jax.tree.flatten(function(*args, **kwargs))
+        except Exception as error:
+            # The equations up to here can still be run.
+            errors.append(error)
+            return []
+        shapes.extend([tree, [None if is_array(leaf) else Static(leaf) for leaf in leaves]])
         return [*filter(is_array, leaves)]
 
     closed = jax.make_jaxpr(staged)(*arguments[0], **arguments[1])
-    interpreter = Interpreter(_unwrapped(closed) if isinstance(obj, jax.stages.Wrapped) else closed, observer)
+    closed = _unwrapped(closed) if isinstance(obj, jax.stages.Wrapped) else closed
+    own = jax.tree.leaves_with_path(getattr(obj, "__self__", obj))
+    interpreter = Interpreter(closed, observer, {id(leaf): _dotted(path) for path, leaf in own})
     interpreter.program.name = name_of(obj)
     done = interpreter.run(jax.tree.leaves(arguments))
-    if done.error:
-        return done
+    if done.error or errors:
+        return done if done.error else failure(done.program, errors[0])
     arrays, (tree, leaves) = iter(done.outputs), shapes
     return done._replace(outputs=tree.unflatten([leaf.value if leaf else next(arrays) for leaf in leaves]))
 
@@ -56,10 +56,6 @@ def _unwrapped(closed: Any) -> Any:
         return closed
     is_all = list(call.invars) == list(jaxpr.invars) and list(call.outvars) == list(jaxpr.outvars)
     return call.params["jaxpr"] if is_all else closed
-
-
-def _thawed(leaf: Any) -> Any:
-    return leaf.value if type(leaf) is _Static else leaf
 
 
 def _run_jaxpr(obj: Any, inputs: Sequence[Any], named_inputs: Mapping[str, Any], observer: Observer) -> Run:

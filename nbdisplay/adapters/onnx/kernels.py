@@ -9,6 +9,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 _HEAVY = re.compile("MatMul|Gemm|Conv|Attention|Einsum")
+_NARROW = re.compile(r"tensor\((bfloat16|float[48]e\w+|u?int[24])\)")
 _QUIET = 4
 """The log level at which onnxruntime raises its errors without also printing them."""
 
@@ -25,7 +26,7 @@ class Kernels:
             ) from None
         self._runtime = onnxruntime
         self._frame = onnx.ModelProto(ir_version=max(model.ir_version, 4), opset_import=model.opset_import)
-        self._sessions: dict[bytes, Any] = {}
+        self._kernels: dict[bytes, tuple[Any, dict[int, Any]]] = {}
 
     def run(self, node: Any, operands: Mapping[str, Any]) -> list[Any]:
         """The node's results, but for those that it leaves unnamed."""
@@ -55,20 +56,38 @@ class Kernels:
         for name in outputs:
             graph.output.add(name=names[name])
         key = model.SerializeToString()
-        session = self._sessions.get(key) or self._session(key, node.op_type)
+        session, narrow = kernel = self._kernels.get(key) or self._kernel(model)
         if not (graph.initializer or graph.sparse_initializer):
-            self._sessions[key] = session
-        return list(session.run(None, feed))
+            self._kernels[key] = kernel
+        results = session.run(None, feed)
+        return [each.astype(narrow[at]) if at in narrow else each for at, each in enumerate(results)]
 
-    def _session(self, model: bytes, op_type: str) -> Any:
+    def _kernel(self, model: Any) -> tuple[Any, dict[int, Any]]:
+        """A session, and the results that it widens: it returns no bfloat16, say, as an array."""
+        session, narrow = self._session(model), {}
+        for at, (result, output) in enumerate(zip(session.get_outputs(), model.graph.output)):
+            if match := _NARROW.fullmatch(result.type):
+                narrow[at] = helper.tensor_dtype_to_np_dtype(
+                    onnx.TensorProto.DataType.Value(match[1].upper())
+                )
+                wide = f"{output.name}/wide"
+                model.graph.node.append(
+                    helper.make_node("Cast", [output.name], [wide], to=onnx.TensorProto.FLOAT)
+                )
+                output.name = wide
+        return self._session(model) if narrow else session, narrow
+
+    def _session(self, model: Any) -> Any:
         options = self._runtime.SessionOptions()
         options.graph_optimization_level = self._runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.log_severity_level = _QUIET
         # Each session would keep an arena and a busy pool of threads of its own.
         options.enable_cpu_mem_arena = False
-        options.intra_op_num_threads = 0 if _HEAVY.search(op_type) else 1
+        options.intra_op_num_threads = 0 if _HEAVY.search(model.graph.node[0].op_type) else 1
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        return self._runtime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        return self._runtime.InferenceSession(
+            model.SerializeToString(), options, providers=["CPUExecutionProvider"]
+        )
 
 
 def names_read(node: Any) -> list[str]:

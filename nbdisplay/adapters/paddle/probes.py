@@ -18,13 +18,27 @@ from .following import Probe
 Listener = Callable[[Probe, Sequence[Any]], None]
 
 _DENSE = ("DENSE_TENSOR", "LOD_TENSOR")
-_IN_ORDER = {"FLAGS_new_executor_sequential_run": True, "FLAGS_new_executor_serial_run": True}
+_IN_ORDER = {"FLAGS_new_executor_sequential_run": True}
 # Paddle keeps every function that it is given, so there is one, which passes the call to the current run.
 _listeners: list[Callable[[int, Sequence[Any]], None]] = []
 
 
 def is_legacy(source: Any) -> bool:
     return type(source) is framework.Program
+
+
+def legacy_names(source: Any, program: Program) -> dict[Variable, str]:
+    """Paddle's own name for each variable that an op uses. A layer's weights have been given others."""
+    names = {}
+    for block, theirs in zip(program.blocks, source.blocks):
+        for op, each in zip(block.ops, theirs.ops):
+            original = op.original or op
+            for slots, listed in ((original.inputs, each.input), (original.outputs, each.output)):
+                for slot, variables in slots.items():
+                    names.update(
+                        {variable: name for variable, name in zip(variables, listed(slot)) if variable}
+                    )
+    return names
 
 
 def execute(
@@ -136,7 +150,7 @@ class _Prober:
             self._pir_probe(self._number(Probe(block, None, arguments)), [values[each] for each in arguments])
         for op, each in zip(block.ops, ops):
             values.update(
-                (made, value) for made, value in zip(op.outputs[POSITIONAL], each.results()) if made
+                (made, value) for made, value in zip(op.outputs.get(POSITIONAL, ()), each.results()) if made
             )
             for body, nested in zip(op.blocks, each.blocks()):
                 self._pir_block(body, nested, values)
@@ -162,13 +176,8 @@ class _Prober:
         )
 
     def legacy(self, clone: Any) -> None:
-        names: dict[Variable | None, str] = {}
+        names = legacy_names(clone, self._program)
         for block, source in zip(self._program.blocks, clone.blocks):
-            for op, each in zip(block.ops, source.ops):
-                names.update(
-                    pair for slot, made in op.outputs.items() for pair in zip(made, each.output(slot))
-                )
-                names.update(pair for slot, read in op.inputs.items() for pair in zip(read, each.input(slot)))
             # From the end, so that the positions of the earlier ops hold.
             for position, op in reversed(list(enumerate(block.ops))):
                 probe = self._after(block, op)

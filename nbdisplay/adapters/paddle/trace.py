@@ -16,7 +16,7 @@ from ..capturing import name_of
 from ..running import bind, check_type, match_inputs
 from . import capture, legacy, pir
 from .following import Follower, Probe
-from .probes import execute, is_legacy
+from .probes import execute, is_legacy, legacy_names
 
 _SHARES = re.compile("batch_norm|reshape|slice|squeeze|flatten|share_data|view")
 _MAIN_SLOTS = ("Out", "Y", "Output", "Loss")
@@ -60,7 +60,10 @@ def _run_callable(
                 raise TypeError(f"trace() runs the model, so {name!r} needs values and not an InputSpec")
             if isinstance(spec, paddle.static.InputSpec):
                 feed[spec.name] = np.asarray(value)
-    program, concrete = capture.staged(obj, inputs, named_inputs)
+    try:
+        program, concrete = capture.staged(obj, inputs, named_inputs)
+    except Exception as error:
+        return Run(Program(name_of(obj)), error=error)
     parameters = concrete.parameters[0] if isinstance(concrete.parameters, tuple) else concrete.parameters
     weights = {each.name: each.get_tensor() for each in parameters}
     results = program.blocks[0].results
@@ -123,14 +126,14 @@ def _declared(source: Any, program: Program, input_names: Sequence[str]) -> dict
         return {op.writes()[0]: op.attrs.get("parameter_name") or op.attrs["name"] for op in ops}
     top = source.global_block().vars
     fed = input_names or [name for name, each in top.items() if each.is_data or _is_checked(each)]
-    order, declared = dict(zip(fed, range(len(fed)))), {}
-    for block, original in zip(program.blocks, source.blocks):
-        for op, each in zip(block.ops, original.ops):
-            for slot, variables in op.inputs.items():
-                for variable, name in zip(variables, each.input(slot)):
-                    if variable.dtype and (variable.persistable or name in order):
-                        declared[variable] = name
-    return dict(sorted(declared.items(), key=lambda pair: order.get(pair[1], len(order))))
+    order = dict(zip(fed, range(len(fed))))
+    read = {variable for block in program.blocks for op in block.ops for variable in op.reads()}
+    declared = [
+        (variable, name)
+        for variable, name in legacy_names(source, program).items()
+        if variable in read and variable.dtype and (variable.persistable or name in order)
+    ]
+    return dict(sorted(declared, key=lambda pair: order.get(pair[1], len(order))))
 
 
 def _is_checked(variable: Any) -> bool:
@@ -167,6 +170,11 @@ def _follow(
 ) -> Run:
     scope, changed = core.Scope(), _changed(program)
     given: dict[Variable, Tensor | None] = {}
+    # An RNN's dropout state has a shape, but no memory until it is used.
+    recurrent = [
+        op for block in program.blocks for op in block.ops if (op.label or op.type).rstrip("_") == "rnn"
+    ]
+    unborn = {each for op in recurrent for each in op.reads() if each.dtype == "uint8"}
     declared = _declared(source, program, list(feed))
     for variable, name in declared.items():
         if name in feed:
@@ -177,6 +185,8 @@ def _follow(
                     f"{variable.name!r} has no value yet: run the startup program, or load the weights"
                 )
             own, weight = scope.var(name).get_tensor(), weights[name]
+            if variable in unborn:
+                continue
             if variable in changed:
                 own._copy_from(weight, weight._place())
             else:

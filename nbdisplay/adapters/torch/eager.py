@@ -14,7 +14,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from ...model.program import POSITIONAL, Operator, Program, Variable, Verbatim
 from ...model.trace import GRADIENT_OF, Observer, Reading, Run
 from ..capturing import name_of
-from ..running import named_arguments, names_used
+from ..running import failure, named_arguments, names_used
 from ..spelling import Names, spelled
 from .control import Unrolled, plain_form
 from .memory import Memory, is_dense, operands_read, read_values, tensors_in, tensors_written
@@ -67,7 +67,7 @@ class Watcher(TorchDispatchMode):  # type: ignore[misc]
             with self, nullcontext() if has_fast_path else Unrolled():
                 outputs = function(*inputs, **named_inputs)
         except Exception as error:
-            return Run(self._finished(), error=error)
+            return failure(self._finished(), error)
         finally:
             self._where.outermost = None
         results = self._results(outputs)
@@ -75,10 +75,9 @@ class Watcher(TorchDispatchMode):  # type: ignore[misc]
 
     def _finished(self) -> Program:
         ops = self._block.ops
-        has_phases = any(op.phase == "backward" for op in ops)
+        _settle_phases(ops)
         used = {*self._block.results, *[value for op in ops for value in op.reads()]}
         for op in ops:
-            op.phase = op.phase if has_phases else ""
             # A layer norm, say, also returns what only its gradient needs.
             made = op.outputs.get(POSITIONAL, [])
             while (
@@ -204,6 +203,17 @@ class Watcher(TorchDispatchMode):  # type: ignore[misc]
         if isinstance(given, torch.dtype | torch.device | torch.layout | torch.memory_format):
             return Verbatim(dtype_name(given))
         return spelled(given)
+
+
+def _settle_phases(ops: Sequence[Operator]) -> None:
+    """Only training has phases. What follows a backward pass, such as clipping, is part of the update."""
+    phases, phase = {op.phase for op in ops}, "forward"
+    for op in ops:
+        if "backward" not in phases:
+            op.phase = ""
+        elif phase != "forward" and op.phase == "forward" and "optimizer" in phases and not op.scope:
+            op.phase = "optimizer"
+        phase = op.phase
 
 
 def _dotted(path: Sequence[Any]) -> str:

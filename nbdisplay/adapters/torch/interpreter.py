@@ -67,7 +67,10 @@ class GraphRun(TorchDispatchMode):  # type: ignore[misc]
         return bound.args
 
     def _exported_arguments(self, inputs: Sequence[Any], named_inputs: Mapping[str, Any]) -> Sequence[Any]:
-        exported, expected = self.source, self.reader.program.blocks[0].args
+        exported = self.source
+        # Ops with effects are kept in order by tokens, which come first.
+        tokens = [torch.empty(0) for _ in exported.graph_signature.input_tokens]
+        expected = self.reader.program.blocks[0].args[len(tokens) :]
         positional, named = pytree.tree_unflatten(expected, exported.call_spec.in_spec)
         if all(isinstance(each, Variable) for each in [*positional, *named.values()]):
             # Plain inputs may come in order or by name, however they were given to the exporter.
@@ -79,7 +82,7 @@ class GraphRun(TorchDispatchMode):  # type: ignore[misc]
                     check_type(variable, getattr(value, "shape", ()), dtype, expected)
             inputs, named_inputs = pytree.tree_map(matched.__getitem__, (positional, named))
         try:
-            return exported._graph_module_flat_inputs(tuple(inputs), dict(named_inputs))  # type: ignore[no-any-return]
+            return [*tokens, *exported._graph_module_flat_inputs(tuple(inputs), dict(named_inputs))]
         except (RuntimeError, ValueError) as error:
             raise ValueError(f"{str(error).partition('. ')[0]}; {takes(expected)}") from None
 

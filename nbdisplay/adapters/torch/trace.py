@@ -7,12 +7,15 @@ from typing import Any
 import torch
 
 from ...model.trace import Observer, Run
+from .. import job
 from .eager import Watcher
 from .interpreter import GraphRun
 from .undo import Undo
 
 
 def run(obj: Any, inputs: Sequence[Any], named_inputs: Mapping[str, Any], observer: Observer) -> Run:
+    if type(obj).__name__ == "ONNXProgram" and (onnx := job("onnx", "trace")):
+        return onnx.run(obj.model_proto, inputs, named_inputs, observer)  # type: ignore[no-any-return]
     is_graph = isinstance(obj, torch.export.ExportedProgram | torch.fx.Graph | torch.fx.GraphModule)
     undo = _undo_for(obj)
     runner = (GraphRun if is_graph else Watcher)(obj, observer, undo or Undo())

@@ -58,7 +58,7 @@ class Whereabouts:
         scope = self._scopes.read(stack_of_modules)
         key = tuple(lines)
         if key not in self._stacks:
-            self._stacks[key] = tuple([Frame(*line) for line in reversed(lines)])
+            self._stacks[key] = tuple([Frame(*line, None) for line in reversed(lines)])
         stack = self._stacks[key]
 
         node = torch._C._current_autograd_node()
