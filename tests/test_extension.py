@@ -118,6 +118,10 @@ def test_a_generated_repr_is_not_the_users_own(shell, make):
 def test_a_printer_that_the_user_registered_wins(shell):
     shell.display_formatter.formatters["text/html"].for_type(np.ndarray, lambda array: "mine")
     assert shown(shell, ARRAY) == {"text/plain": repr(ARRAY), "text/html": "mine"}
+    shell.display_formatter.formatters["text/plain"].for_type(
+        np.ndarray, lambda array, out, _: out.text("mine")
+    )
+    assert shown(shell, [ARRAY, ARRAY]) == {"text/plain": "[mine, mine]"}
 
 
 def test_auto_picks_the_kinds(shell):

@@ -96,3 +96,28 @@ def test_a_large_batch_says_how_much_is_drawn_and_a_bad_one_is_a_heatmap():
 def test_images_are_stretched_over_any_range(low, step):
     bits = np.random.default_rng(0).integers(0, 2, (32, 32, 3))
     np.testing.assert_array_equal(pictures(low + bits * step)[0][::7, ::7], bits * 255)
+
+
+@pytest.mark.parametrize(
+    ("shape", "words"),
+    [((2, 13, 768), "axis 0 down"), ((2, 90, 90), "axis 0 across"), ((8, 28, 28), "axis 0 row by row")],
+)
+def test_the_caption_says_which_way_the_tiles_run(shape, words):
+    assert f"{words} · each tile" in Page(nd.to_html(np.random.default_rng(0).random(shape))).text
+
+
+def test_one_outlier_does_not_blank_the_rest():
+    hidden = np.random.default_rng(0).normal(size=(50, 50))
+    hidden[0, 0] = 2000
+    assert len(np.unique(pictures(hidden)[0].reshape(-1, 3), axis=0)) >= 10
+
+
+def test_the_legend_has_the_tensors_own_values():
+    assert "across ·\nFalse\nTrue\n" in Page(nd.to_html(np.eye(50, dtype=bool))).text
+    assert "across ·\n0\nInf\n" in Page(nd.to_html(np.triu(np.full((50, 50), -np.inf), 1))).text
+    assert not pictures(np.arange(2500).reshape(50, 50) % 9 + 2**62), "it would look constant"
+
+
+def test_no_fold_of_slices_is_empty():
+    html = nd.to_html(np.random.default_rng(0).random((8, 28, 28)), edgeitems=1)
+    assert "6 more slices not shown" in Page(html).text

@@ -4,7 +4,7 @@ import dataclasses
 import sys
 from collections import OrderedDict, UserDict, defaultdict, deque
 from collections.abc import Callable, Iterable, Mapping, Sized
-from itertools import chain, islice
+from itertools import chain, compress, islice, repeat
 from types import MappingProxyType, SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ from . import REPR_METHODS, find, job
 
 _PLAIN = (dict, OrderedDict, defaultdict, UserDict, MappingProxyType, list, tuple, deque, object)
 _LEAVES = frozenset({bool, bytes, complex, float, int, str, type(None)})
-_LEVELS, _ITEMS_PER_LEVEL = 12, 256
+_LEVELS, _ITEMS_PER_LEVEL, _CONTAINERS_PER_LEVEL = 12, 256, 32
 
 
 class Contents(NamedTuple):
@@ -112,7 +112,8 @@ def holds_tensor(obj: Any, is_tensor: Callable[[Any], bool]) -> bool:
     level = [obj]
     for _ in range(_LEVELS):
         openers = {}
-        for cls in set(map(type, level)) - _LEAVES:
+        classes = [*map(type, level)]
+        for cls in set(classes) - _LEAVES:
             if cls not in _EXACT and (find(cls) or issubclass(cls, Displayable)):
                 if any(is_tensor(item) for item in level if type(item) is cls):
                     return True
@@ -120,8 +121,14 @@ def holds_tensor(obj: Any, is_tensor: Callable[[Any], bool]) -> bool:
                 openers[cls] = found
         if not openers:
             return False
-        containers = [item for item in level if type(item) in openers]
-        share = max(_ITEMS_PER_LEVEL // len(containers), 4)
-        contents = (islice(openers[type(item)](item).values, share) for item in containers)
-        level = list(islice(chain.from_iterable(contents), _ITEMS_PER_LEVEL))
+        containers = [*islice(compress(level, map(openers.__contains__, classes)), _CONTAINERS_PER_LEVEL)]
+        contents = [
+            item.values()
+            if (cls := type(item)) is dict
+            else item
+            if cls is list
+            else openers[cls](item).values
+            for item in containers
+        ]
+        level = [*chain.from_iterable(map(islice, contents, repeat(_ITEMS_PER_LEVEL // len(containers))))]
     return False

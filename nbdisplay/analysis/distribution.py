@@ -40,9 +40,11 @@ def thinned(extremes: list[Any]) -> list[Any]:
 
 def real_valued(values: Array) -> Array:
     """Complex values count by magnitude."""
-    return (
-        np.abs(values.astype(np.result_type(values, np.complex128))) if values.dtype.kind == "c" else values
-    )
+    if values.dtype.kind != "c":
+        return values
+    with np.errstate(all="ignore"):
+        magnitudes: Array = np.abs(values.astype(np.result_type(values, np.complex128)))
+    return magnitudes
 
 
 def describe(summary: Summary, found: Partial, values: Values, step: int, repeat: int) -> None:
@@ -82,9 +84,10 @@ def _histogram(sample: Array, extremes: list[Any], low: Any, high: Any, sampled:
     edges: Any
     if sample.dtype.kind == "f":
         shares = np.arange(1, BINS, dtype=np.result_type(sample, np.float64)) / BINS
-        # Edges above the minimum keep it in the first bin, however narrow the range.
-        edges = (low * (1 - shares) + high * shares).astype(sample.dtype)
-        edges = edges.clip(np.nextafter(sample.dtype.type(low), sample.dtype.type(high)), high)
+        with np.errstate(all="ignore"):
+            # Edges above the minimum keep it in the first bin, however narrow the range.
+            edges = (low * (1 - shares) + high * shares).astype(sample.dtype)
+            edges = edges.clip(np.nextafter(sample.dtype.type(low), sample.dtype.type(high)), high)
     else:
         # Whole-number bins of equal width, or neighbours would hold different numbers of integers.
         width = -((low - high - 1) // BINS)

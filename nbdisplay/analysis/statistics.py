@@ -92,8 +92,7 @@ def summarize(tensor: Tensor, progress: Progress | None = None) -> Summary:
         summary.min, summary.max, summary.std = total.min, total.max, total.std
         summary.mean = total.base + total.offset
     if found.moments is not None:
-        with np.errstate(all="ignore"):
-            distribution.describe(summary, found, values, step, repeat)
+        distribution.describe(summary, found, values, step, repeat)
     return summary
 
 

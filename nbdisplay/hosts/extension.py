@@ -43,10 +43,14 @@ class _Hook:
 
     def _takes(self, obj: Any) -> bool:
         if not isinstance(obj, Displayable):
-            kind = _kind(obj) or (containers.holds_tensor(obj, _is_tensor) and "containers")
+            kind = _kind(obj) or (containers.holds_tensor(obj, self._is_ours) and "containers")
             if not kind or kind not in settings.chosen({}).get("auto", settings.KINDS):
                 return False
         return not self._has_user_printer(obj)
+
+    def _is_ours(self, item: Any) -> bool:
+        """IPython uses a user's printer inside containers too."""
+        return _is_tensor(item) and not self._has_user_printer(item)
 
     def _has_user_printer(self, obj: Any) -> bool:
         formatter = self.formatter

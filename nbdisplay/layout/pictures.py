@@ -16,7 +16,7 @@ from ..analysis.pooling import Pooled, pool
 from ..document import Fold, Gallery, Line, Node, Picture
 from ..model.summary import NAN, Summary
 from ..model.tensor import Array, Values
-from . import wording
+from . import statistics, wording
 from .numbers import figures
 
 # A palette is a ramp, then these entries.
@@ -61,7 +61,7 @@ def heatmap(pooled: Pooled, summary: Summary) -> list[Node]:
     assert summary.shape is not None
     low, high = (float(min(max(end or 0, -_LARGEST), _LARGEST)) for end in (summary.min, summary.max))
     plan = tiling.plan(summary.shape)
-    ends = figures([summary.min or 0, summary.max or 0], 3)
+    ends = statistics.range_and_mean(summary, 3) if summary.finite else []
     signed = low < 0 < high
     if signed:
         size = ends[0][1:] if -low > high else ends[1]
@@ -72,7 +72,8 @@ def heatmap(pooled: Pooled, summary: Summary) -> list[Node]:
         start = 0 if signed else low / unit
         shares = np.nan_to_num((pooled.cells / unit - start) / (high / unit - start or 1)).clip(-signed, 1)
         # Where most cells would look like zero, as in attention, the low end gets more of the colours.
-        gamma = 0.5 if np.abs(shares).mean() < _FAINT else 1
+        strength = np.abs(shares).mean()
+        gamma = 0.25 if strength < _FAINT**2 else 0.5 if strength < _FAINT else 1
         levels = _levels(shares, signed, gamma)
     levels[pooled.absent] = _ABSENT
     levels[np.isinf(pooled.cells)] = _INF
@@ -80,7 +81,7 @@ def heatmap(pooled: Pooled, summary: Summary) -> list[Node]:
     pixels = _marked(_tiled(levels, plan))
     caption = _caption(summary.shape, plan)
     legend: list[Picture | Line] = [Line([(doc.MUTED, f"{caption} ·")])]
-    if summary.finite and low == high and ends[0] == ends[1]:
+    if summary.finite and summary.min == summary.max:
         legend += [_encoded(np.full((9, 9), 0, np.uint8), signed, ends[0]), Line([(doc.MUTED, ends[0])])]
     elif summary.finite:
         ramp = _encoded(_levels(np.linspace([-signed] * 9, 1, 72).T, signed, gamma), signed, "colour scale")
@@ -140,7 +141,8 @@ def _caption(shape: Sequence[int], plan: tiling.Tiling) -> str:
         ]
     else:
         outer = f"{'axis' if len(leading) == 2 else 'axes'} {', '.join(map(str, leading[:-1]))} down, "
-        words = [f"{outer if leading[:-1] else ''}axis {leading[-1]} across"]
+        way = "across" if leading[:-1] or plan.rows == 1 else "down" if plan.columns == 1 else "row by row"
+        words = [f"{outer if leading[:-1] else ''}axis {leading[-1]} {way}"]
         words.append(f"each tile {shape[inner[0]]:,} × {shape[inner[1]]:,}")
     if math.prod(plan.factors) > 1:
         axes = [*leading, *inner] if any(plan.factors[axis] > 1 for axis in leading) else inner

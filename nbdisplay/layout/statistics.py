@@ -121,7 +121,7 @@ def one_line(summary: Summary, precision: int) -> list[Span]:
 
 def range_and_mean(summary: Summary, precision: int) -> list[str]:
     """An extreme that only rounds to a short number keeps its zeros: `max 1` is exactly 1."""
-    low, high, mean = figures([summary.min, summary.max, summary.mean], precision)
+    low, high, mean = figures([summary.min, summary.max, summary.mean or 0.0], precision)
     return [_padded(low, summary.min, precision), _padded(high, summary.max, precision), mean]
 
 

@@ -103,7 +103,8 @@ def verbatim(text: str) -> Preformatted:
 
 def _has_contrast(summary: Summary) -> bool:
     kinds = len(summary.nonfinite) + bool(summary.masked) + bool(summary.finite)
-    return kinds > 1 or summary.min != summary.max
+    # A picture is made of doubles, which cannot tell apart huge integers that lie close together.
+    return kinds > 1 or float(summary.min or 0) != float(summary.max or 0)
 
 
 def is_readable(tensor: Tensor, scanner: Scanner) -> bool:

@@ -146,7 +146,9 @@ def tables(shown: Excerpt, width: int, focus: Index | None = None) -> list[Node]
         first = [flagged]
     nodes: list[Node] = [Gallery([slices.pop(fixed) for fixed in first])]
     others = math.prod([shape[axis] for axis in leading]) - len(first)
-    if others:
+    if others and not slices:
+        nodes.append(Line([(doc.MUTED, f"{counted(others, 'more slice')} not shown")]))
+    elif others:
         label = counted(others, "more slice")
         label = label if len(slices) == others else f"{len(slices)} of {label}"
         rest = [Gallery(list(slices.values()))]
