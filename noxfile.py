@@ -17,6 +17,7 @@ NOTEBOOKS = ["--nbval", "--nbval-current-env", "--nbval-sanitize-with=tests/nbva
 CORE = [
     "builder",
     "containers",
+    "explorer",
     "extension",
     "numbers",
     "options",

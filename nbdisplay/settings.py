@@ -1,5 +1,6 @@
 """The options: their defaults, their checks, and who overrides whom."""
 
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -74,6 +75,8 @@ def checked(given: Mapping[str, Any]) -> dict[str, Any]:
             valid["auto"] = KINDS if kinds == "all" else tuple(filter(None, kinds.split(",")))
         elif isinstance(kinds, list | set | frozenset):
             valid["auto"] = tuple(kinds)
+    if isinstance(valid.get("threshold"), float) and valid["threshold"] == float("inf"):
+        valid["threshold"] = sys.maxsize
     for name, value in valid.items():
         if name not in _RULES:
             raise OptionError(f"unknown option {name!r}; the options are {', '.join(_RULES)}")

@@ -109,7 +109,8 @@ class Page(HTMLParser):
 def assert_statistics(summary, array):
     """Against a long-double reference, to a millionth of the spread."""
     kept = np.ma.compressed(array)
-    kept = abs(kept.astype(np.clongdouble)) if kept.dtype.kind == "c" else kept
+    if kept.dtype.kind == "c":
+        kept = np.where(np.isnan(kept), np.nan, abs(kept.astype(np.clongdouble)))
     finite = kept[np.isfinite(kept)]
     assert (summary.nans, summary.infs) == (np.isnan(kept).sum(), np.isinf(kept).sum())
     assert summary.zeros == (finite == 0).sum()

@@ -21,6 +21,10 @@ def test_the_nearest_setting_wins():
         assert digits() == 2
 
 
+def test_an_infinite_threshold_shows_every_value():
+    assert "..." not in nd.to_text(np.arange(5000), threshold=np.inf)
+
+
 def test_a_block_restores_options_after_an_error():
     with pytest.raises(KeyError), nd.options(precision=1):
         raise KeyError

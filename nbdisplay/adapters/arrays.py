@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..model.tensor import Array, Index, Piece, Values, boxes
+from .prefetch import prefetch
 
 T = TypeVar("T")
 Decoder = Callable[[Array], Array]
@@ -50,6 +51,8 @@ class ArrayValues(Values):
         if array.shape != tuple(map(len, indices)):
             grid = _grid(indices)
             array, mask = array[grid], None if mask is None else mask[grid]
+            if self.place == "disk":
+                prefetch(array)
         array = np.asarray(self.decode(array)) if self.decode else array
         return array if mask is None else np.ma.MaskedArray(array, mask)
 

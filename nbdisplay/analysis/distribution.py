@@ -44,7 +44,8 @@ def real_valued(values: Array) -> Array:
         return values
     with np.errstate(all="ignore"):
         magnitudes: Array = np.abs(values.astype(np.result_type(values, np.complex128)))
-    return magnitudes
+    # NumPy takes the magnitude of `inf+nanj` to be infinite.
+    return np.where(np.isnan(values), np.nan, magnitudes)
 
 
 def describe(summary: Summary, found: Partial, values: Values, step: int, repeat: int) -> None:

@@ -2,8 +2,7 @@
 
 import gc
 import os
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from .. import settings
@@ -27,16 +26,18 @@ def view_of(obj: Any, given: Mapping[str, Any], render: Callable[[Document], T])
         return render(_document_of(obj, chosen))
 
 
-@contextmanager
-def collector_paused(pause: bool = True) -> Iterator[None]:
+class collector_paused:
     """For work that makes many small objects which all stay alive, and would be rescanned in vain."""
-    pause = pause and gc.isenabled()
-    try:
-        if pause:
+
+    def __init__(self, pause: bool = True) -> None:
+        self._pause = pause and gc.isenabled()
+
+    def __enter__(self) -> None:
+        if self._pause:
             gc.disable()
-        yield
-    finally:
-        if pause:
+
+    def __exit__(self, *_: object) -> None:
+        if self._pause:
             gc.enable()
 
 

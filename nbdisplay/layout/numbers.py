@@ -83,8 +83,7 @@ def _floats(flat: Array, options: Options, few: int = FEW) -> list[str]:
         scientific = largest >= 1e8 or 0 < largest < 1e-2
     digits = options.precision
     texts = _formatted(numbers, digits, scientific)
-    distinct = len(set(numbers)) if len(numbers) <= few else 1 + (numbers[0] != numbers[-1])
-    while digits < _MOST_DIGITS and _collide(texts, numbers, distinct, few):
+    while digits < _MOST_DIGITS and _collide(texts, numbers, few):
         digits += 1
         texts = _formatted(numbers, digits, scientific)
     if scientific:
@@ -93,17 +92,15 @@ def _floats(flat: Array, options: Options, few: int = FEW) -> list[str]:
 
 
 def _largest(flat: Array, numbers: list[float]) -> float:
-    if len(numbers) <= 64:
-        return max(map(abs, filter(math.isfinite, numbers)), default=0.0)
     sizes = np.abs(flat)
-    largest = float(sizes.max())
+    largest = abs(numbers[sizes.argmax()])
     return largest if largest < math.inf else float(sizes.max(where=np.isfinite(sizes), initial=0))
 
 
-def _collide(texts: list[str], numbers: list[float], distinct: int, few: int) -> bool:
+def _collide(texts: list[str], numbers: list[float], few: int) -> bool:
     if len(numbers) > few:
         return texts[0] == texts[-1] and len(set(texts)) == 1 and texts[0] != "nan" and len(set(numbers)) > 1
-    return len(set(texts)) < distinct and len(set(texts) - {"nan"}) < len({x for x in numbers if x == x})
+    return len(set(texts)) < len(texts) and len(set(texts) - {"nan"}) < len({x for x in numbers if x == x})
 
 
 def _formatted(numbers: list[float], digits: int, scientific: bool) -> list[str]:
@@ -111,14 +108,11 @@ def _formatted(numbers: list[float], digits: int, scientific: bool) -> list[str]
     joined = (f"{form} " * len(numbers)) % tuple(numbers)
     texts = joined.split()
     zero = form % 0.0
-    if zero in joined:
-        for position, text in enumerate(texts):
-            if text == zero or text[1:] == zero:
-                number = numbers[position]
-                if number == 0:
-                    texts[position] = "0"
-                elif abs(number) < 1:
-                    texts[position] = _bare_exponent(f"{number:.{max(digits - 3, 0)}e}")
+    for text in (zero, f"-{zero}") if zero in joined else ():
+        position = -1
+        for _ in range(texts.count(text)):
+            number = numbers[position := texts.index(text, position + 1)]
+            texts[position] = _bare_exponent(f"{number:.{max(digits - 3, 0)}e}") if number else "0"
     return texts
 
 
@@ -129,8 +123,9 @@ def _bare_exponent(text: str) -> str:
 
 def _trimmed(texts: list[str], flat: Array, digits: int) -> list[str]:
     """Drop the zeros that all values end in, if that is all there is to them: `1` is exactly 1."""
-    if not digits or (texts[0][-1] in "123456789" and "e" not in texts[0]):
-        return texts
+    for text in texts:
+        if not digits or (text[-1] in "123456789" and "e" not in text):
+            return texts
     decimals = {text[-digits:].rstrip("0") for text in set(texts) if "." in text and "e" not in text}
     spare = digits - max(map(len, decimals), default=digits)
     if not spare or not _exact(texts, flat):

@@ -35,8 +35,12 @@ class Excerpt(NamedTuple):
 def excerpt(values: Values, shape: Sequence[int], options: Options, focus: Index | None = None) -> Excerpt:
     """The edge items, and those around `focus`. Reads nothing else."""
     axes = _axes(shape, options, focus)
-    shown = values.take([[each for each in axis if each is not None] for axis in axes])
+    shown = values.take([_shown(axis, length) for axis, length in zip(axes, shape)])
     return Excerpt(shape, axes, shown, cell_texts(shown, options))
+
+
+def _shown(axis: Axis, length: int) -> Sequence[int]:
+    return [each for each in axis if each is not None] if None in axis else range(length)
 
 
 def _axes(shape: Sequence[int], options: Options, focus: Index | None) -> list[Axis]:
@@ -106,15 +110,15 @@ def brackets(shown: Excerpt, width: int) -> Preformatted:
         rank, form, size = rank - 1, f"[{form}]", size + 2
     form = _row(axes[rank - 1], form, size, rank, width)
     for depth in range(rank - 1, 0, -1):
-        separator = ("," + "\n" * min(rank - depth, 2)).ljust(depth + 1 + min(rank - depth, 2))
+        separator = (",\n" if depth == rank - 1 else ",\n\n") + " " * depth
         form = f"[{separator.join([_GAP if each is None else form for each in axes[depth - 1]])}]"
     return Preformatted(form % tuple(texts), NONFINITE if shown.values.dtype.kind in "fc" else "")
 
 
 def _row(axis: Axis, form: str, size: int, indent: int, width: int) -> str:
-    items = [_GAP if each is None else form for each in axis]
-    room = width - 2 * indent + 1
     gaps = axis.count(None)
+    items = [_GAP if each is None else form for each in axis] if gaps else [form] * len(axis)
+    room = width - 2 * indent + 1
     if (len(items) - gaps) * (size + 2) + gaps * (len(_GAP) + 2) <= room:
         return f"[{', '.join(items)}]"
     step = max(1, room // (max(size, len(_GAP) if gaps else 0) + 2))

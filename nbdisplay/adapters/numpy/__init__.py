@@ -1,6 +1,5 @@
 """NumPy arrays."""
 
-import mmap
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from ...model.tensor import Array, Tensor
 from .. import Adapter, class_name
 from ..arrays import ArrayValues, identity_of
+from ..prefetch import mapping_of
 
 _NAMES: dict[type, str] = {np.ndarray: "ndarray"}
 _DEFAULTS = {"precision": 8, "threshold": 1000, "edgeitems": 3, "linewidth": 75}
@@ -21,19 +21,13 @@ def read_array(array: Array) -> Tensor:
     if type(array) is not np.ndarray and isinstance(array, np.ma.MaskedArray):
         mask = np.ma.getmaskarray(array) if array.mask is not np.ma.nomask else None
     values = ArrayValues(plain, mask=mask)
-    if _is_mapped(plain):
+    if plain.base is not None and mapping_of(plain) is not None:
         values.place = "disk"
     dtype = _DTYPE_NAMES.get(plain.dtype) or str(plain.dtype)
     tensor = Tensor(class_name(array, _NAMES), plain.shape, dtype, values, values.cost * plain.itemsize)
     tensor.identity = identity_of(plain) if mask is None else None
     tensor.print_options = changed_print_options()
     return tensor
-
-
-def _is_mapped(array: Any) -> bool:
-    while isinstance(array, np.ndarray | memoryview):
-        array = array.base if isinstance(array, np.ndarray) else array.obj
-    return isinstance(array, mmap.mmap)
 
 
 def changed_print_options() -> dict[str, Any]:
