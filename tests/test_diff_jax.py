@@ -44,3 +44,19 @@ def test_a_captured_constant_is_compared():
     assert nd.diff(closing_over(weight), closing_over(weight + 0)).equal
     diff = nd.diff(closing_over(weight), closing_over(weight.T))
     assert not diff.equal and "equal after transpose" in str(diff)
+
+
+def test_reading_a_ref_before_a_write_is_not_reading_after_it():
+    def write(ref, x):
+        ref[...] = x
+        return x
+
+    for act in (write, jax.jit(jax.jit(write))):
+        a, b = (
+            jax.make_jaxpr(function)(jax.new_ref(jax.numpy.ones(2)), jax.numpy.ones(2))
+            for function in (
+                lambda ref, x, act=act: (ref[...], act(ref, x)),
+                lambda ref, x, act=act: (act(ref, x), ref[...])[::-1],
+            )
+        )
+        assert not nd.diff(a, b).equal

@@ -2,6 +2,7 @@
 
 import copy
 import gc
+import operator
 import weakref
 
 import numpy as np
@@ -138,3 +139,46 @@ def test_only_the_outermost_layer_in_another_mode_is_listed():
 def test_clamping_from_below_is_not_clamping_from_above():
     x = torch.ones(2)
     assert not nd.diff(nd.program(lambda x: x.clamp(0), x), nd.program(lambda x: x.clamp(max=0), x)).equal
+
+
+def dynamo_graph(function):
+    graphs = []
+    torch._dynamo.reset()
+    torch.compile(function, backend=lambda graph, _: graphs.append(graph) or graph)(torch.ones(2))
+    return graphs[0]
+
+
+@pytest.mark.parametrize(
+    "act",
+    [
+        lambda y: nn.functional.relu(y, inplace=True),
+        lambda y: operator.setitem(y, 0, 5),
+        lambda y: operator.iadd(y, 1),
+        lambda y: torch.neg(y, out=y),
+    ],
+)
+def test_reading_before_a_write_is_not_reading_after_it(act):
+    def before(x):
+        y = x + 1
+        return y.sum(), act(y)
+
+    def after(x):
+        y = x + 1
+        done = act(y)
+        return y.sum(), done
+
+    assert not nd.diff(dynamo_graph(before), dynamo_graph(after)).equal
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, lambda: torch.autocast("cpu")])
+def test_an_op_that_moved_into_a_mode_has_changed(mode):
+    def outside(x):
+        a = x.sin()
+        with mode():
+            return a, x.cos()
+
+    def inside(x):
+        with mode():
+            return x.sin(), x.cos()
+
+    assert not nd.diff(dynamo_graph(outside), dynamo_graph(inside)).equal

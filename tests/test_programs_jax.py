@@ -201,12 +201,13 @@ def test_jaxprs_nested_deeper_than_the_stack():
 
 
 def test_capture_passes_what_is_no_array_as_it_is():
-    def run(x, activation, times, train, mode, rate):
+    def run(x, activation, times, train, dtype, mode, rate):
+        x = x.astype(dtype)
         for _ in range(times):
             x = activation(x)
         return x * rate if train and mode == "scale" else x
 
-    block = nd.program(run, jnp.ones(3), jnp.sin, 2, True, mode="scale", rate=0.5).blocks[0]
+    block = nd.program(run, jnp.ones(3), jnp.sin, 2, True, X.dtype, mode="scale", rate=0.5).blocks[0]
     assert [value.name for value in block.args] == ["x", "rate"]
     assert [op.type for op in block.ops if op.type != "convert_element_type"] == ["sin", "sin", "mul"]
 

@@ -12,14 +12,14 @@ class Names:
     """Gives each value of a program a name of its own."""
 
     def __init__(self) -> None:
-        self._uses: dict[str, int] = {}
+        self.uses: dict[str, int] = {}
 
     def claim(self, name: str) -> str:
         unique = name
-        while unique in self._uses:
-            self._uses[name] += 1
-            unique = f"{name}%{self._uses[name]}"
-        self._uses[unique] = 0
+        while unique in self.uses:
+            self.uses[name] += 1
+            unique = f"{name}%{self.uses[name]}"
+        self.uses[unique] = 0
         return unique
 
 

@@ -6,11 +6,15 @@ from itertools import accumulate, zip_longest
 from typing import Any
 
 from ..model.diff import ABSENT, Part
-from ..model.program import Operator, Variable, variables_in
+from ..model.program import Block, Operator, Variable, variables_in
 from .structure import constant_key
 from .wiring import Graph, Value, Wiring, ignored_attributes, members_of, variable_of
 
 _RANDOM = re.compile(r"rand|dropout|bernoulli|uniform|gaussian|normal$|multinomial", re.IGNORECASE)
+_ACTING = re.compile(
+    r".*_|setitem|delitem|i(add|sub|mul|matmul|truediv|floordiv|mod|pow|and|or|xor|lshift|rshift)"
+    r"|swap|addupdate|_set_\w+|_(enter|exit)_\w+"
+)
 
 
 class OpComparison:
@@ -110,9 +114,35 @@ def misplaced(a: Graph, to_b: Sequence[int]) -> set[int]:
     """The ops with effects beyond their results, such as in-place ones, that others have moved across."""
     matched = [i for i, j in enumerate(to_b[:-1]) if j >= 0]
     draws = [i for i in matched if _RANDOM.search(a.ops[i].type)]
-    effects = {i for i in matched if not a.writes[i] or (a.ops[i].label or a.ops[i].type).endswith("_")}
+    acting = _acting_blocks([body for op in a.ops for body in op.blocks])
+    effects = {
+        i for i in matched if not a.writes[i] or _acts(a.ops[i]) or not acting.isdisjoint(a.ops[i].blocks)
+    }
     readers = [i for i in matched if a.reads[i] or i in effects]
     return (crossed(readers, to_b) & effects) | crossed(draws, to_b)
+
+
+def _acts(op: Operator) -> bool:
+    """Whether it writes to an operand, or switches a mode such as autocast."""
+    return (
+        bool(_ACTING.fullmatch(op.label or op.type)) or op.attrs.get("inplace") is True or "out" in op.inputs
+    )
+
+
+def _acting_blocks(blocks: list[Block]) -> set[Block]:
+    """Those that hold such an op, at any depth."""
+    callers: dict[Block, list[Block]] = {block: [] for block in blocks}
+    pending = list(callers)
+    for block in pending:
+        for body in [body for op in block.ops for body in op.blocks]:
+            pending += [body] * (body not in callers)
+            callers.setdefault(body, []).append(block)
+    found = [block for block in callers if any(map(_acts, block.ops))]
+    acting = set(found)
+    for block in found:
+        found += [caller for caller in callers[block] if caller not in acting]
+        acting.update(callers[block])
+    return acting
 
 
 def crossed(positions: Sequence[int], to_b: Sequence[int]) -> set[int]:

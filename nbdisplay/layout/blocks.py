@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, partial
+from types import MethodType
 
 from .. import document as doc
 from ..analysis.flow import Flow
@@ -18,6 +19,7 @@ DEEPEST = 48
 """Scopes nested deeper than this get no fold."""
 _LISTED_DECLARATIONS = 8
 _LONGEST_LIST = 1000
+_new_tuple = tuple.__new__
 
 
 class BlockLayout:
@@ -133,7 +135,8 @@ class BlockLayout:
         for item in items:
             if isinstance(item, Operator):
                 if is_bare and not item.blocks:
-                    yield Line(statement(item), (), "op", partial(op_details, item))
+                    # A quicker `Line(...)`, since a whole listing has one for each op.
+                    yield _new_tuple(Line, (statement(item), (), "op", MethodType(op_details, item), ""))
                 else:
                     yield from self.operator(item, nesting)
             elif nesting >= DEEPEST:

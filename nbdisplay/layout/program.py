@@ -14,7 +14,7 @@ from ..settings import Options
 from . import folding, paddle_syntax, scopes, wording
 from .blocks import BlockLayout
 from .compact import Compact, op_details
-from .weights import Weights, distinct, size_of
+from .weights import Weights, size_of
 
 WHOLE_UP_TO = 100
 """A program of this many lines, a screen or two, is not condensed."""
@@ -58,7 +58,8 @@ def program_document(source: Program | Block, options: Options, scanner: Scanner
             folding.open_to_depth(nodes, options.depth)
         document.footer = _footer(folding.closed_folds(nodes), addresses)
     if options.syntax != "paddle":
-        title = _header(source, flow, ops, values, options) if isinstance(source, Program) else []
+        params = weights.distinct([value for value in values if value.is_parameter])
+        title = _header(source, flow, ops, params, options) if isinstance(source, Program) else []
         nodes[:0] = _first_line(title, weights, whole or options.stats is True)
     return document
 
@@ -168,12 +169,12 @@ def _fold_of_blocks(folds: Sequence[Fold]) -> Fold:
     return Fold(head, body, count=size, unit="op", minor=True)
 
 
-def _header(program: Program, flow: Flow, ops: int, values: list[Variable], options: Options) -> list[Span]:
+def _header(program: Program, flow: Flow, ops: int, params: list[Variable], options: Options) -> list[Span]:
     if not options.details:
         # An op that only declares an input or a parameter is shown as that declaration.
         ops -= len([op for root in flow.roots for op in flow.ops[root] if op.declares])
     words = [program.format, wording.counted(len(flow.blocks), "block"), wording.counted(ops, "op")]
-    if params := distinct([value for value in values if value.is_parameter]):
+    if params:
         sizes = list(map(size_of, params))
         bits = sum([size * _bits(value.dtype or "") for size, value in zip(sizes, params)])
         number = wording.rounded_count(sum(sizes), "param")

@@ -1,6 +1,6 @@
 """What a program's view says of the data that its parameters and constants hold."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable
 
 from .. import document as doc
 from ..analysis.statistics import Scanner
@@ -34,6 +34,10 @@ class Weights:
         ]
         unlimited = scanner.stats is True or options.full
         self._allowed = set(self._scannable if unlimited else self._scannable[:_MOST_SCANS])
+
+    def distinct(self, values: Iterable[Variable]) -> list[Variable]:
+        """One of each set of tied weights."""
+        return list({self._originals.get(value, value): value for value in values}.values())
 
     def is_quick(self) -> bool:
         """Whether scanning them all would go unnoticed."""
@@ -107,13 +111,9 @@ def _identity(value: Variable) -> Hashable:
     return data.identity() if data.identity and data.size else data
 
 
-def distinct(values: Iterable[Variable]) -> Sequence[Variable]:
-    """One of each set of tied weights."""
-    return list({_identity(value): value for value in values}.values())
-
-
 def count_values(values: Iterable[Variable]) -> int:
-    return sum(map(size_of, distinct(values)))
+    """Tied weights count once."""
+    return sum({_identity(value): size_of(value) for value in values}.values())
 
 
 def size_of(value: Variable) -> int:

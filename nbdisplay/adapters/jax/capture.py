@@ -51,7 +51,8 @@ def capture(obj: Any, inputs: Sequence[Any], named_inputs: Mapping[str, Any]) ->
 
 
 def _is_traced(leaf: Any) -> bool:
-    return isinstance(leaf, float | complex) or (hasattr(leaf, "shape") and not isinstance(leaf, type))
+    is_shaped = hasattr(leaf, "shape") and hasattr(leaf, "dtype")
+    return isinstance(leaf, float | complex) or (is_shaped and not isinstance(leaf, type))
 
 
 def _dotted(path: Any) -> str:

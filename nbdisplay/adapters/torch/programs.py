@@ -75,10 +75,10 @@ class Reader:
         specs = {spec.arg.name: spec for spec in exported.graph_signature.input_specs}
         for node in exported.graph.find_nodes(op="placeholder"):
             spec = specs.get(node.name)
-            if spec and spec.kind.name in _STATE_KINDS:
+            if spec and (kind := spec.kind.name) in _STATE_KINDS:
                 variable = self._declare_state(spec.target, tensors.get(spec.target), node)
-                variable.is_parameter = spec.kind.name == "PARAMETER"
-                variable.is_constant = spec.kind.name == "CONSTANT_TENSOR"
+                variable.is_parameter = kind == "PARAMETER"
+                variable.is_constant = kind == "CONSTANT_TENSOR"
                 self.variables[node] = variable
 
     def _declare_state(self, path: str, held: Any, node: Node | None = None) -> Variable:
@@ -129,16 +129,20 @@ class Reader:
 
     def _operator(self, node: Any, block: Block, outer_scope: str) -> Operator:
         meta, variables, target = node.meta, self.variables, node.target
-        operands = []
-        for each in node.args:
-            operands.append((type(each) is Node and variables.get(each)) or self._operand(each))
+        operands: list[Any] = []
+        # `args` and `kwargs` are properties, which cost a call each.
+        for each in node._args:
+            if type(each) is Node and (known := variables.get(each)) is not None:
+                operands.append(known)
+            else:
+                operands.append(each if type(each) in _PLAIN else self._operand(each))
         example = meta["val"] if "val" in meta else _example(meta)
         gives_nothing = example is None or (example is _ABSENT and _returns_nothing(target))
         made: list[Any] = [] if gives_nothing and not node.users else [self._declare(node, example, block)]
         # By identity, since an op's own hash is slow.
-        kind, label = self._targets.get(id(target)) or self._targets.setdefault(
-            id(target), _target_names(target)
-        )
+        if (key := id(target)) not in self._targets:
+            self._targets[key] = _target_names(target)
+        kind, label = self._targets[key]
         stack, trace = meta.get("nn_module_stack"), meta.get("stack_trace")
         scope = (self._scopes.read(stack) if stack else "") or outer_scope
         callstack, source = read_stack_trace(trace) if trace else ((), None)
@@ -146,7 +150,7 @@ class Reader:
             kind, {POSITIONAL: operands}, {POSITIONAL: made}, {}, scope, source, callstack,
             (), label, "", _NONE, True,
         )  # fmt: skip
-        if node.kwargs:
+        if node._kwargs:
             for name, given in node.kwargs.items():
                 operand = self._operand(given)
                 if type(operand) not in _PLAIN and variables_in([operand]):
@@ -197,7 +201,10 @@ class Reader:
         op.bookkeeping = frozenset(usual)
 
     def _declare(self, node: Any, example: Any, block: Block) -> Variable:
-        name = self._names.claim(node.name)
+        name = node.name
+        if name in (uses := self._names.uses):
+            name = self._names.claim(name)
+        uses[name] = 0
         if type(example) is _FAKE and not example._has_symbolic_sizes_strides:
             # The usual case, on which the speed of a long graph depends.
             shape, dtype = _fixed_type(example.shape, example.dtype)

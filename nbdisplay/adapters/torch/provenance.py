@@ -19,9 +19,12 @@ class Scopes:
     def __init__(self, classes: dict[str, str]) -> None:
         self._classes = classes
         self._known: dict[tuple[Any, ...], str] = {}
+        self._latest: tuple[Any, str] = None, ""
 
     def read(self, stack: Mapping[str, tuple[str, Any]]) -> str:
         """The scope of an `nn_module_stack`. A module that is shared goes under the one that called it."""
+        if stack == self._latest[0]:
+            return self._latest[1]
         key = tuple(stack.values())
         scope = self._known.get(key)
         if scope is None:
@@ -37,6 +40,7 @@ class Scopes:
                         scope, getattr(cls, "__name__", None) or str(cls).rpartition(".")[2]
                     )
             self._known[key] = scope
+        self._latest = stack, scope
         return scope
 
 
