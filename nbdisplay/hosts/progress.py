@@ -1,5 +1,6 @@
 """A progress bar for long work, which leaves nothing behind."""
 
+import os
 import sys
 import time
 from typing import Any
@@ -25,7 +26,7 @@ class ProgressBar:
             if self._shown:
                 self._write("")
             self._shown = False
-        elif time.monotonic() >= self._due:
+        elif time.monotonic() >= self._due and os.environ.get("NBDISPLAY_PROGRESS") != "0":
             self._due, self._shown = time.monotonic() + _INTERVAL, True
             self._write(f"{self._label} {'█' * int(done * _WIDTH):░<{_WIDTH}} {int(done * 100)}%")
 
