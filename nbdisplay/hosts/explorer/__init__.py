@@ -13,6 +13,7 @@ from ... import settings
 from ...layout.leaf_listing import EntryListing, LeafListing
 from ...layout.listing import STATIC_NOTE, Listing, Member
 from ...layout.op_listing import DiffListing, ProgramListing
+from ...layout.trace_listing import TraceListing
 from ...model.diff import ProgramDiff, TreeDiff
 from ...model.displayable import Displayable
 from ...model.program import Block, Program
@@ -55,8 +56,6 @@ def _listing(model: Any, code: str, options: settings.Options) -> Listing | None
     if isinstance(model, TreeDiff):
         return EntryListing(model, options)
     if isinstance(model, Trace):
-        from ...layout.trace_listing import TraceListing
-
         return TraceListing(model, code, options)
     return None
 
@@ -115,6 +114,7 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
 
     def _ipython_display_(self, **kwargs: Any) -> None:
         """Two outputs: reopened without its kernel, a notebook shows nothing else from a widget's own."""
+        self._view = None  # The values may have changed since it was last shown.
         view = self._static()
         page = view and view._repr_html_()
         if view is None or not page or not hasattr(get_ipython(), "kernel"):
