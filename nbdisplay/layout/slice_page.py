@@ -117,7 +117,7 @@ def heatmap(window: Window) -> list[Node]:
     pooling = doc.line_text(caption.spans).removesuffix(" ·").split(" · ")[1:]
     notes = [Line([(doc.MUTED, words)]) for words in pooling]
     is_flat = window.summary.min == window.summary.max and window.summary.finite == window.array.size
-    key = [] if is_flat else [legend._replace(items=legend.items[1:]), *notes]
+    key: list[Node] = [] if is_flat else [legend._replace(items=legend.items[1:]), *notes]
     return [Gallery([image._replace(alt="heatmap")]), *key]
 
 
