@@ -91,3 +91,13 @@ def test_weights_are_not_called_frozen_where_the_format_does_not_say():
     weights = ", ".join(f"float[2] w{at} = {{1, 2}}" for at in range(120))
     text = nd.to_text(parsed(f"g (float[2] x) => (float[2] y) <{weights}> {{ y = Add(x, w0) }}"), depth=5)
     assert "w119" in text and "frozen" not in text
+
+
+def test_a_large_weight_is_copied_out_a_fixed_number_of_times(monkeypatch):
+    from nbdisplay.adapters.onnx import tensors
+
+    copies, to_array = [], tensors._to_array
+    monkeypatch.setattr(tensors, "_to_array", lambda source: copies.append(1) or to_array(source))
+    weight = np.random.default_rng(0).random((2000, 1000), np.float32)
+    a, b = map(onnx.numpy_helper.from_array, (weight, weight + 1))
+    assert nd.diff(a, b).mismatches == weight.size and len(copies) <= 4

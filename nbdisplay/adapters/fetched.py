@@ -19,14 +19,14 @@ class FetchedValues(Values):
         self.numeric = numeric
         self.cost = math.prod(shape)
 
-    def _fetched(self) -> ArrayValues:
+    def held(self) -> ArrayValues:
         array = self.fetch()
         if array.shape != self.shape:
             raise ValueError("the tensor was resized after it was read")
         return ArrayValues(array)
 
     def take(self, indices: Sequence[Sequence[int]]) -> Array:
-        return self._fetched().take(indices)
+        return self.held().take(indices)
 
     def scan(self, work: Callable[[Iterable[Piece]], T]) -> Iterator[tuple[float, T]]:
-        return self._fetched().scan(work)
+        return self.held().scan(work)

@@ -33,9 +33,10 @@ def compare_tensors(a: Tensor, b: Tensor, terms: Terms) -> TensorDiff:
     diff = TensorDiff(described(a), described(b), tolerance_for((a.dtype, b.dtype), terms.rtol, terms.atol))
     if a.values is None or b.values is None or a.shape is None or b.shape is None:
         return diff
+    left, right = a.values.held(), b.values.held()
     with np.errstate(all="ignore"):
         if a.shape == b.shape:
-            pairing = Pairing(a.values, b.values, a.shape)
+            pairing = Pairing(left, right, a.shape)
             tally = _Tally(diff, pairing)
             for done, piece, other in pairing:
                 tally.add(piece, other)
@@ -43,9 +44,9 @@ def compare_tensors(a: Tensor, b: Tensor, terms: Terms) -> TensorDiff:
                     terms.progress(done)
             tally.finish()
         if diff.worst:
-            diff.window = _window(diff, a.values, b.values)
-        if not diff.equal and a.values.numeric and b.values.numeric:
-            diff.hints = find_hints(a.values, b.values, diff)
+            diff.window = _window(diff, left, right)
+        if not diff.equal and left.numeric and right.numeric:
+            diff.hints = find_hints(left, right, diff)
     return diff
 
 
@@ -58,7 +59,7 @@ def add_heatmap(diff: TensorDiff, a: Tensor, b: Tensor) -> None:
     for (kind, _), found in diff.disagreements.items():
         if kind != "masked":
             summary.nonfinite[NAN if kind == "nan" else POSINF] = found
-    diff.heatmap = pool(Errors(Pairing(a.values, b.values, a.shape)), summary), summary
+    diff.heatmap = pool(Errors(Pairing(a.values.held(), b.values.held(), a.shape)), summary), summary
 
 
 class _Tally:

@@ -111,6 +111,10 @@ class Values(ABC):
     strides: Sequence[int] = ()
     """The bytes between neighbours along each axis, if the values are addressed in place."""
 
+    def held(self) -> Values:
+        """The same values, for a caller that will read them many times."""
+        return self
+
     @abstractmethod
     def take(self, indices: Sequence[Sequence[int]]) -> Array:
         """The values at every combination of the ascending indices given for each axis."""

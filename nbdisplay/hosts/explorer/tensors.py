@@ -84,7 +84,7 @@ class TensorPane:
             self.header.value = title + view_of(tensor, self.options._replace(scope=None)._asdict(), as_html)
             return
         assert tensor.values is not None and tensor.shape is not None
-        self.values = tensor.values
+        self.values = tensor.values.held()
         self.header.value = html([slice_page.header(tensor, member.title)])
         self.extent.index = 0 if seeking.is_quick(self.values) else 2
         reveal(self.seek, self.values.numeric)
