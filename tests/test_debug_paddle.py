@@ -1,5 +1,8 @@
 import contextlib
 import functools
+import os
+import subprocess
+import sys
 
 import debug_matrix as matrix
 import numpy as np
@@ -181,3 +184,24 @@ def test_a_program_view(ir):
     assert "= Print('x is', x, summarize=5)\n" in str(program) and ", [x, x])\n" in str(program)
     if ir == "legacy":
         assert program.to_readable_code().strip() == source._to_readable_code().strip()
+
+
+SERIAL_RUN = """
+import numpy as np, paddle, nbdisplay as nd
+paddle.enable_static()
+x = paddle.static.data("x", [-1])
+nd.debug.print("sum", x.sum(), x, x.astype("bfloat16"), output_stream="stdout")
+nd.debug.assert_(x.sum() > 0, x)
+now = nd.debug.timestamp()
+for size in (2, 2_000_000):
+    assert paddle.static.Executor().run(feed={"x": np.ones(size, "f4")}, fetch_list=[now])[0] > 0
+assert not paddle.in_dynamic_mode()
+"""
+
+
+@pytest.mark.slow
+def test_an_executor_that_runs_on_the_calling_thread():
+    flags = {**os.environ, "FLAGS_new_executor_serial_run": "1"}
+    done = subprocess.run([sys.executable, "-c", SERIAL_RUN], env=flags, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "sum 2.0 float32[2] [1, 1]" in done.stdout and "bfloat16[2000000]" in done.stdout

@@ -148,3 +148,10 @@ def test_damaged_files(saved, legacy_file):
     for path in (saved, legacy_file):
         check_truncations(path)
         check_corruptions(path, 80)
+
+
+def test_saved_weights_count_as_parameters_and_point_to_their_program(tmp_path):
+    paddle.jit.save(paddle.nn.Linear(4, 3), str(tmp_path / "m"), [paddle.static.InputSpec([None, 4])])
+    (saved,) = [*tmp_path.glob("*.pdmodel"), *tmp_path.glob("*.json")]
+    assert "15 params" in nd.to_text(nd.load(saved))
+    assert "open the .json or .pdmodel" in refusal(tmp_path / "m.pdiparams")

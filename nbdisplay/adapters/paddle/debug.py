@@ -9,6 +9,7 @@ import linecache
 import sys
 import traceback
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import wraps
 from pathlib import Path
 from types import CodeType
@@ -95,7 +96,12 @@ class Host(DebugHost):
         text, count = call.encode(), len(operands)
 
         def run(*tensors: Any) -> Any:
-            return paddle.Tensor(np.array(self.callback(text, tensors[:count])), paddle.CPUPlace())
+            now = np.array(self.callback(text, tensors[:count]))
+            # Making a tensor crashes without a tracer. The executor's own threads have one, but a serial
+            # run uses the caller's thread, which has none in static mode.
+            is_bare = sys._getframe().f_back is not None and not paddle.in_dynamic_mode()
+            with paddle.base.dygraph.guard(paddle.CPUPlace()) if is_bare else nullcontext():
+                return paddle.Tensor(now, paddle.CPUPlace())
 
         inputs = [*operands, *_latest_token()]
         (now,) = paddle._C_ops._run_python_op(
