@@ -10,7 +10,7 @@ import numpy as np
 from support import Page
 
 import nbdisplay as nd
-from nbdisplay.adapters.sliced import SlicedValues
+from nbdisplay.adapters.shared.sliced import SlicedValues
 from nbdisplay.model.tensor import Tensor
 
 

@@ -12,7 +12,7 @@ from support import Page, lines_of, missing, need
 
 import nbdisplay as nd
 from nbdisplay import settings
-from nbdisplay.analysis import statistics
+from nbdisplay.analysis.tensors import statistics
 from nbdisplay.hosts import cli
 
 VALUES = np.random.default_rng(0).normal(size=(40, 50)).astype("f4")

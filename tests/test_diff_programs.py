@@ -11,7 +11,7 @@ from support import Page, lines_of
 
 import nbdisplay as nd
 from nbdisplay.adapters.reader import read
-from nbdisplay.analysis.alignment import align
+from nbdisplay.analysis.diff.alignment import align
 
 
 def counts(diff):

@@ -31,8 +31,8 @@ from support import Page
 
 import nbdisplay as nd
 from nbdisplay.adapters.reader import read
-from nbdisplay.adapters.sliced import SlicedValues
-from nbdisplay.analysis import regions, seeking, slicing
+from nbdisplay.adapters.shared.sliced import SlicedValues
+from nbdisplay.analysis.explorer import regions, seeking, slicing
 from nbdisplay.model.tensor import Tensor
 
 HOSTILE = '<img src=x onerror="window.hacked=1"> & "quotes"'

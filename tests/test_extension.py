@@ -52,7 +52,7 @@ def test_a_short_vector_is_plain_text(shell):
 
 
 def test_one_scan_feeds_both_media(shell, monkeypatch):
-    from nbdisplay.analysis import statistics
+    from nbdisplay.analysis.tensors import statistics
 
     scans, summarize = [], statistics.summarize
     monkeypatch.setattr(statistics, "summarize", lambda *args: scans.append(args) or summarize(*args))

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from support import Page, lines_of
 
 import nbdisplay as nd
-from nbdisplay.adapters.name_scopes import scope_by_parameters
 from nbdisplay.adapters.numpy import read_array
-from nbdisplay.analysis.outline import Group, Outliner
+from nbdisplay.adapters.shared.name_scopes import scope_by_parameters
+from nbdisplay.analysis.programs.outline import Group, Outliner
 from nbdisplay.model.program import Operator, Variable
 
 CHANGES = ["type", "shape", "dtype", "attribute", "array", "wiring", "body", "constant", "length"]

@@ -10,7 +10,7 @@ from support import Page
 
 import nbdisplay as nd
 from nbdisplay.adapters.reader import read
-from nbdisplay.analysis import pooling, tiling
+from nbdisplay.analysis.tensors import pooling, tiling
 
 RED = (235, 35, 45)
 

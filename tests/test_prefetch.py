@@ -5,7 +5,7 @@ import mmap
 import numpy as np
 import pytest
 
-from nbdisplay.adapters.prefetch import prefetch
+from nbdisplay.adapters.shared.prefetch import prefetch
 
 pytestmark = pytest.mark.skipif(not hasattr(mmap, "MADV_WILLNEED"), reason="this system takes no such advice")
 

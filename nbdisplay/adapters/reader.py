@@ -12,7 +12,7 @@ from ..model.tensor import Tensor
 from ..model.tree import Entry, Other, Tree, Unvisited
 from . import Match, find, kind_of
 from .containers import Opener, is_pytree, opener
-from .foreign import is_array, read_foreign
+from .shared.foreign import is_array, read_foreign
 
 MOST_ENTRIES = 20_000
 MOST_IN_SEQUENCE = 1_000

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from numbers import Integral
 from typing import Any, ParamSpec, TypeVar
 
-from ..adapters.compilable import Compilable
+from ..adapters.shared.compilable import Compilable
 from ..layout.debug import description
 from ..model.debug import ASSERT, DEFAULT_SUMMARIZE, PRINT, TIMESTAMP
 from . import arguments, frameworks, staging, streams

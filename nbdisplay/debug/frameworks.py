@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from .. import adapters
-from ..adapters.debug_host import DebugHost
+from ..adapters.shared.debug_host import DebugHost
 from .running import run_encoded
 
 

@@ -9,8 +9,8 @@ from itertools import islice
 from types import CodeType
 from typing import Any
 
-from ..adapters.debug_host import DebugHost, Position
-from ..adapters.frames import is_user_file
+from ..adapters.shared.debug_host import DebugHost, Position
+from ..adapters.shared.frames import is_user_file
 from ..layout import wording
 from ..model.debug import Site
 from ..model.source import Frame

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import adapters, settings
-from ..adapters.debug_host import DebugHost, Rehearsal, rehearsal
+from ..adapters.shared.debug_host import DebugHost, Rehearsal, rehearsal
 from ..layout import wording
 from ..layout.debug import description_document
 from ..model.debug import PRINT, TIMESTAMP, Call, Embedded, Slot, Symbol, Unsized, leaves, map_leaves

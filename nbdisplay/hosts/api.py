@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import adapters
-from ..analysis import statistics
+from ..analysis.tensors import statistics
 from ..document import Document
 from ..model.program import Program
 from ..model.summary import Summary

@@ -86,7 +86,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(given: argparse.Namespace, paths: list[Path], options: dict[str, Any]) -> int:
-    from ..analysis.extent import fits_default_scan
+    from ..analysis.tensors.extent import fits_default_scan
     from .pipeline import as_html, as_screen_text, document_of, read
 
     if given.output not in (None, "-"):

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..analysis.program_diff import compare_programs
-from ..analysis.tensor_diff import Terms, add_heatmap, compare_tensors
-from ..analysis.tree_diff import compare_trees
-from ..layout import program_diff, tensor_diff, tree_diff  # noqa: F401  They register their layouts.
+from ..analysis.diff.program_diff import compare_programs
+from ..analysis.diff.tensor_diff import Terms, add_heatmap, compare_tensors
+from ..analysis.diff.tree_diff import compare_trees
+from ..layout.diff import program_diff, tensor_diff, tree_diff  # noqa: F401  They register their layouts.
 from ..model.diff import ProgramDiff, TensorDiff, TreeDiff
 from ..model.program import Program
 from ..model.tensor import Tensor

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from .. import settings
 from ..adapters.reader import read as read
-from ..analysis.statistics import Scanner
+from ..analysis.tensors.statistics import Scanner
 from ..document import Document
 from ..layout import lay_out
 from ..layout.budget import fit

@@ -5,9 +5,9 @@ from types import ModuleType
 from typing import Any
 
 from .. import adapters
-from ..adapters.running import framework_used
-from ..analysis.recording import Recorder
-from ..layout import trace as _layout  # noqa: F401  It registers its layout.
+from ..adapters.shared.running import framework_used
+from ..analysis.trace.recording import Recorder
+from ..layout.trace import trace as _layout  # noqa: F401  It registers its layout.
 from ..layout.wording import counted
 from ..model.program import Program
 from ..model.trace import Trace

@@ -3,16 +3,16 @@
 from functools import singledispatch
 from typing import Any
 
-from ..analysis.statistics import Scanner
+from ..analysis.tensors.statistics import Scanner
 from ..document import Document
 from ..model.program import Block, Operator, Program, Variable
 from ..model.summary import Summary
 from ..model.tensor import Tensor
 from ..model.tree import Tree
 from ..settings import Options
-from .program import operator_document, program_document, variable_document
-from .tensor import summary_document, tensor_document
-from .tree import tree_document
+from .containers.tree import tree_document
+from .programs.program import operator_document, program_document, variable_document
+from .tensors.tensor import summary_document, tensor_document
 
 
 @singledispatch

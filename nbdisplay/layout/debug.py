@@ -9,16 +9,17 @@ from typing import Any
 import numpy as np
 
 from .. import document as doc
-from ..analysis.statistics import Scanner
+from ..analysis.tensors.statistics import Scanner
 from ..document import Document, Indented, Line, Node, Rich, Span
 from ..model.debug import Site, Symbol, Unsized, leaves
 from ..model.program import Verbatim
 from ..model.summary import Summary
 from ..model.tensor import Array, Tensor
 from ..settings import Options
-from . import statistics, values, wording
-from .numbers import FEW, cell_texts, scalar_text
-from .tensor import inline_values, is_readable, unread
+from . import wording
+from .tensors import statistics, values
+from .tensors.numbers import FEW, cell_texts, scalar_text
+from .tensors.tensor import inline_values, is_readable, unread
 
 _BRACKETS: dict[type, tuple[str, str]] = {list: ("[", "]"), tuple: ("(", ")"), dict: ("{", "}")}
 _UNKNOWN = "UnknownValue"

@@ -11,7 +11,7 @@ from dask.array import Array as DaskArray
 
 from ...model.tensor import Array, Index, Piece, Tensor, Values
 from .. import Adapter
-from ..arrays import ArrayValues
+from ..shared.arrays import ArrayValues
 
 T = TypeVar("T")
 

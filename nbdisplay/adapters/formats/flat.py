@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ...model.tensor import Array, Piece, Values, boxes
-from ..arrays import ArrayValues, origin_of
+from ..shared.arrays import ArrayValues, origin_of
 
 T = TypeVar("T")
 

@@ -12,7 +12,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ...model.tensor import Array, Tensor, Values
-from ..arrays import ArrayValues, from_bfloat16, from_table
+from ..shared.arrays import ArrayValues, from_bfloat16, from_table
 from . import truncated
 from .flat import FlatValues
 

@@ -6,7 +6,7 @@ import h5py
 
 from ...model.tensor import Tensor
 from .. import Adapter
-from ..stored import read_stored
+from ..shared.stored import read_stored
 
 
 def read_dataset(source: Any) -> Tensor:

@@ -7,7 +7,7 @@ from typing import Any
 
 import jax
 
-from ..capturing import name_of
+from ..shared.capturing import name_of
 from .programs import Reader
 
 

@@ -19,7 +19,7 @@ from jax.interpreters import ad, batching, mlir, partial_eval
 
 from ...model.debug import TIMESTAMP, Call, Symbol, decode
 from ...model.tensor import Tensor
-from ..debug_host import Callback, DebugHost
+from ..shared.debug_host import Callback, DebugHost
 from .tensors import read_array
 
 _Mapped = tuple[tuple[bool, ...], ...]

@@ -13,7 +13,7 @@ from jax._src import core
 from ...model.program import POSITIONAL, Block, Operator, Variable
 from ...model.tensor import Tensor
 from ...model.trace import Manner, Observer, Reading, Run
-from ..frames import is_user_file
+from ..shared.frames import is_user_file
 from .programs import Body, Reader, _identity, _opened, _tensor
 
 _CALLS = frozenset(

@@ -26,10 +26,10 @@ from ...model.program import (
 )
 from ...model.tensor import Tensor
 from .. import Adapter
-from ..debug_calls import as_written
-from ..name_scopes import scope_by_parameters
 from ..numpy import read_array as read_numpy_array
-from ..spelling import Names, spelled
+from ..shared.debug_calls import as_written
+from ..shared.name_scopes import scope_by_parameters
+from ..shared.spelling import Names, spelled
 from .provenance import Origin, origin_of, scope_by_function, settle_phases
 from .tensors import read_array
 

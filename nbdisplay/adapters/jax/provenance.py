@@ -5,8 +5,8 @@ from typing import Any
 
 from ...model.program import Operator
 from ...model.source import Frame
-from ..frames import is_user_file
-from ..name_scopes import shared_start
+from ..shared.frames import is_user_file
+from ..shared.name_scopes import shared_start
 
 Origin = tuple[Sequence[Frame], Frame | None, str, str]
 """The user's frames, outermost first; the innermost of them; the scope; and the phase."""

@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from ...model.tensor import Engine, Tensor, Values
-from ..arrays import ArrayValues
 from ..numpy import changed_print_options
-from ..sliced import DeviceValues, ShardedValues
+from ..shared.arrays import ArrayValues
+from ..shared.sliced import DeviceValues, ShardedValues
 
 
 def read_abstract(source: Any) -> Tensor:

@@ -9,8 +9,8 @@ import numpy as np
 from jax._src import core
 
 from ...model.trace import Observer, Run
-from ..capturing import name_of
-from ..running import bind, check_type, failure, match_inputs
+from ..shared.capturing import name_of
+from ..shared.running import bind, check_type, failure, match_inputs
 from .capture import Static, _dotted, thawed
 from .interpreter import Interpreter, is_array
 

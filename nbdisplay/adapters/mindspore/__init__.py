@@ -6,7 +6,7 @@ import mindspore
 
 from ...model.tree import Tree
 from .. import Adapter
-from ..modules import layer
+from ..shared.modules import layer
 from . import programs
 from .tensors import read_tensor
 

@@ -10,8 +10,8 @@ from mindspore.train.mind_ir_pb2 import AttributeProto, TensorProto
 
 from ...model.program import Dim, Float32, Literal, Variable, Verbatim
 from ...model.tensor import Array, Tensor
-from ..arrays import from_bfloat16
-from ..fetched import FetchedValues
+from ..shared.arrays import from_bfloat16
+from ..shared.fetched import FetchedValues
 
 TensorReader = Callable[[Any], Tensor]
 

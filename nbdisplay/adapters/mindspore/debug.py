@@ -20,8 +20,8 @@ from mindspore.ops import functional
 
 from ...model.debug import ATTRIBUTE, TIMESTAMP, Call, Slot, Symbol, Unsized, leaves
 from ...model.tensor import Tensor
-from ..debug_host import Callback, DebugHost, Position, Rehearsal
-from ..frames import is_user_file
+from ..shared.debug_host import Callback, DebugHost, Position, Rehearsal
+from ..shared.frames import is_user_file
 from .tensors import read_tensor
 
 _DUMP_FOLDER = "MS_OM_PATH"

@@ -4,8 +4,8 @@ import re
 from itertools import groupby
 
 from ...model.program import Operator, Variable
-from ..name_scopes import shared_start
-from ..strays import place_strays
+from ..shared.name_scopes import shared_start
+from ..shared.strays import place_strays
 
 # The compiler marks the graphs that it makes. The last two marks are MindSpore 1's.
 _ROLES = {

@@ -12,8 +12,8 @@ from mindspore.train import mind_ir_pb2
 from ...model.program import POSITIONAL, Block, Operator, Program, Variable, Verbatim
 from ...model.tensor import Tensor
 from .. import Adapter
-from ..debug_calls import as_written
-from ..spelling import Names
+from ..shared.debug_calls import as_written
+from ..shared.spelling import Names
 from .constants import TensorReader, read_tensor, read_type, read_value, tensor_type
 from .naming import graph_name, local_name, read_scope, result_name, settle_scopes
 

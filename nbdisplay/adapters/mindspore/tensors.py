@@ -7,8 +7,8 @@ import numpy as np
 
 from ...model.tensor import Array, Tensor
 from .. import class_name
-from ..arrays import ArrayValues
-from ..sliced import SlicedValues
+from ..shared.arrays import ArrayValues
+from ..shared.sliced import SlicedValues
 
 _NAMES = {mindspore.Tensor: "mindspore.Tensor", mindspore.Parameter: "mindspore.Parameter"}
 

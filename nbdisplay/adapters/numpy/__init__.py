@@ -6,8 +6,8 @@ import numpy as np
 
 from ...model.tensor import Array, Tensor
 from .. import Adapter, class_name
-from ..arrays import ArrayValues, identity_of
-from ..prefetch import mapping_of
+from ..shared.arrays import ArrayValues, identity_of
+from ..shared.prefetch import mapping_of
 
 _NAMES: dict[type, str] = {np.ndarray: "ndarray"}
 _DEFAULTS = {"precision": 8, "threshold": 1000, "edgeitems": 3, "linewidth": 75}

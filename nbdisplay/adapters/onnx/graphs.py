@@ -25,9 +25,9 @@ from ...model.program import (
     blocks_among,
 )
 from ...model.tensor import Tensor
-from ..name_scopes import scope_by_parameters
-from ..spelling import Names
-from ..strays import place_strays
+from ..shared.name_scopes import scope_by_parameters
+from ..shared.spelling import Names
+from ..shared.strays import place_strays
 from .inference import FunctionKey, call_key, function_key, with_types
 from .namespace import Namespace
 from .provenance import Provenance, scope_in_name

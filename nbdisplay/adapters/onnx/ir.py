@@ -12,8 +12,8 @@ from onnx_ir import serde
 from ...model.program import Operator, Program, Variable
 from ...model.tensor import Tensor
 from .. import Adapter, find
-from ..fetched import FetchedValues
-from ..spelling import Names
+from ..shared.fetched import FetchedValues
+from ..shared.spelling import Names
 from . import graphs, tensors
 from .skeleton import Skeleton, is_small
 

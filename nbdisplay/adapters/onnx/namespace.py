@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from ...model.program import Block, Variable
-from ..spelling import Names
+from ..shared.spelling import Names
 from .value_types import UNTYPED, ValueType
 
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from ...model.program import Operator
 from ...model.source import Frame, parse_traceback
-from ..frames import user_frame
+from ..shared.frames import user_frame
 
 _SCOPES, _CLASSES = "pkg.torch.onnx.name_scopes", "pkg.torch.onnx.class_hierarchy"
 _STACK = "pkg.torch.onnx.stack_trace"

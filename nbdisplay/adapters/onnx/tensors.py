@@ -10,8 +10,8 @@ import onnx
 from onnx import helper, numpy_helper
 
 from ...model.tensor import Array, Tensor
-from ..fetched import FetchedValues
-from ..sparse import SparseValues
+from ..shared.fetched import FetchedValues
+from ..shared.sparse import SparseValues
 
 TensorReader = Callable[[Any], Tensor]
 

@@ -15,7 +15,7 @@ from ...model.program import POSITIONAL, TENSOR, Block, Operator, Variable
 from ...model.tensor import Tensor
 from ...model.trace import Manner, Observer, Reading, Run
 from ..numpy import read_array
-from ..running import check_type, match_inputs
+from ..shared.running import check_type, match_inputs
 from .graphs import read_model
 from .kernels import Kernels, names_read
 

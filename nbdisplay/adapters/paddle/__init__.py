@@ -7,7 +7,7 @@ from paddle.base import framework
 
 from ...model.tree import Tree
 from .. import Adapter
-from ..modules import layer
+from ..shared.modules import layer
 from . import legacy, pir
 from .tensors import read_tensor
 

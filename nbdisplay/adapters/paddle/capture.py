@@ -18,8 +18,8 @@ from paddle.jit.dy2static import program_translator
 from paddle.static import InputSpec
 
 from ...model.program import Program
-from ..capturing import layers_used, left_as_found, name_of
-from ..spelling import Names
+from ..shared.capturing import layers_used, left_as_found, name_of
+from ..shared.spelling import Names
 from . import legacy, pir
 from .tensors import read_tensor
 

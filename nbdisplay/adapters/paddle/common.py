@@ -6,7 +6,7 @@ from typing import Any
 
 from ...model.program import Dim
 from ...model.source import Frame, parse_traceback
-from ..frames import user_frame
+from ..shared.frames import user_frame
 
 _Stack = tuple[list[str], Sequence[Frame], Frame | None]
 

@@ -22,8 +22,8 @@ from paddle.jit.dy2static import origin_info
 
 from ...model.debug import ASSERT, ATTRIBUTE, TIMESTAMP, Call, Symbol
 from ...model.tensor import Tensor
-from ..arrays import from_bfloat16
-from ..debug_host import Callback, DebugHost, Position
+from ..shared.arrays import from_bfloat16
+from ..shared.debug_host import Callback, DebugHost, Position
 from .common import dims, dtype_name
 from .tensors import read_tensor
 

@@ -7,7 +7,7 @@ from typing import Any
 from paddle.base import core
 
 from ...model.program import Block, Enumerated, Float32, Operator, Program, Variable, Verbatim, blocks_among
-from ..debug_calls import as_written
+from ..shared.debug_calls import as_written
 from .captured import in_order_of_use
 from .common import CallStacks, dims, dtype_name
 

@@ -12,7 +12,7 @@ import paddle
 
 from ...model.debug import ATTRIBUTE
 from ...model.program import POSITIONAL, Block, Float32, Operator, Program, Variable, Verbatim
-from ..debug_calls import as_written
+from ..shared.debug_calls import as_written
 from .common import CallStacks, dims, dtype_name
 
 _NAMED_BY = {"builtin.parameter": "parameter_name", "pd_op.data": "name", "pd_op.feed": "name"}

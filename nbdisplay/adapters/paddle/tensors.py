@@ -10,10 +10,10 @@ import paddle
 
 from ...model.tensor import Array, Engine, Piece, Tensor, Values
 from .. import class_name
-from ..arrays import Decoder, from_bfloat16, from_table
-from ..borrowed import Address, BorrowedValues
-from ..sliced import DeviceValues
-from ..sparse import SparseValues
+from ..shared.arrays import Decoder, from_bfloat16, from_table
+from ..shared.borrowed import Address, BorrowedValues
+from ..shared.sliced import DeviceValues
+from ..shared.sparse import SparseValues
 from .common import dtype_name
 
 T = TypeVar("T")

@@ -11,9 +11,9 @@ from paddle.base import core
 from ...model.program import POSITIONAL, Program, Variable
 from ...model.tensor import Tensor
 from ...model.trace import Observer, Run
-from ..arrays import ArrayValues, from_bfloat16
-from ..capturing import name_of
-from ..running import bind, check_type, match_inputs
+from ..shared.arrays import ArrayValues, from_bfloat16
+from ..shared.capturing import name_of
+from ..shared.running import bind, check_type, match_inputs
 from . import capture, legacy, pir
 from .following import Follower, Probe
 from .probes import execute, is_legacy, legacy_names

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from ...model.tensor import Array, Tensor
 from .. import Adapter
-from ..sparse import SparseValues
+from ..shared.sparse import SparseValues
 
 _BUFFERS = ("data", "indices", "indptr", "offsets")
 

@@ -6,7 +6,7 @@ import torch
 
 from ...model.tree import Tree
 from .. import Adapter
-from ..modules import Members, layer
+from ..shared.modules import Members, layer
 from . import programs
 from .tensors import read_tensor
 

@@ -8,7 +8,7 @@ from torch.fx.experimental.proxy_tensor import get_proxy_mode
 
 from ...model.debug import ASSERT, IN_BRANCH, PRINT, TIMESTAMP, Call, Symbol
 from ...model.tensor import Tensor
-from ..debug_host import Callback, DebugHost
+from ..shared.debug_host import Callback, DebugHost
 from .tensors import dtype_name, read_tensor
 
 _NUMBERS = {torch.SymInt: torch.int64, torch.SymFloat: torch.float64, torch.SymBool: torch.bool}

@@ -15,7 +15,7 @@ from torch._dynamo.symbolic_convert import InstructionTranslator
 
 from ...model.debug import IN_BRANCH, Symbol, map_leaves
 from ...model.program import Verbatim
-from ..debug_host import Position, Rehearsal
+from ..shared.debug_host import Position, Rehearsal
 from .debug import call_op
 
 _CONTROL_FLOW = ("cond", "while_loop", "scan", "map_impl")

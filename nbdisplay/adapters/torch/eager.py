@@ -13,9 +13,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from ...model.program import POSITIONAL, Operator, Program, Variable, Verbatim
 from ...model.trace import GRADIENT_OF, Observer, Reading, Run
-from ..capturing import name_of
-from ..running import failure, named_arguments, names_used
-from ..spelling import Names, spelled
+from ..shared.capturing import name_of
+from ..shared.running import failure, named_arguments, names_used
+from ..shared.spelling import Names, spelled
 from .control import Unrolled, plain_form
 from .memory import Memory, is_dense, operands_read, read_values, tensors_in, tensors_written
 from .programs import _target_names

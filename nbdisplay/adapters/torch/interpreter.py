@@ -10,7 +10,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from ...model.program import TENSOR, Operator, Variable
 from ...model.trace import Observer, Reading, Run
-from ..running import bind, check_type, match_inputs, takes
+from ..shared.running import bind, check_type, match_inputs, takes
 from .control import plain_form
 from .memory import Memory, operands_read, read_values, tensors_in, tensors_written
 from .programs import Reader

@@ -16,8 +16,8 @@ from torch.fx import Graph, GraphModule, Node
 from ...model.program import POSITIONAL, TENSOR, Block, Operator, Program, Variable, Verbatim, variables_in
 from ...model.tensor import Tensor
 from .. import Adapter
-from ..debug_calls import as_written
-from ..spelling import Names, spelled
+from ..shared.debug_calls import as_written
+from ..shared.spelling import Names, spelled
 from .provenance import Scopes, read_stack_trace
 from .signature import result_names, size_ranges
 from .tensors import dtype_name, read_tensor

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from ...model.source import Frame, parse_traceback
-from ..frames import user_frame
+from ..shared.frames import user_frame
 
 # Dynamo spells `h.0` as `L['self']._modules['h'][0]`, and a slice of a ModuleList leaves its mark.
 _ROOT = re.compile(r"^(L\['(self|fn)'\]|L__self___?|[LG](?=\['))")

@@ -12,10 +12,10 @@ from torch.utils._python_dispatch import _disable_current_modes
 
 from ...model.tensor import Absence, Array, Engine, Piece, Tensor, Values
 from .. import class_name
-from ..arrays import Decoder, from_bfloat16, from_table
-from ..borrowed import Address, BorrowedValues
-from ..sliced import DeviceValues, ShardedValues, SlicedValues
-from ..sparse import SparseValues
+from ..shared.arrays import Decoder, from_bfloat16, from_table
+from ..shared.borrowed import Address, BorrowedValues
+from ..shared.sliced import DeviceValues, ShardedValues, SlicedValues
+from ..shared.sparse import SparseValues
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import torch
 
 from ...model.source import Frame
-from ..frames import is_user_file
+from ..shared.frames import is_user_file
 from .provenance import Scopes
 
 _MODULE_CALL = torch.nn.Module._call_impl.__code__

@@ -5,6 +5,6 @@ from functools import partial
 import zarr
 
 from .. import Adapter
-from ..stored import read_stored
+from ..shared.stored import read_stored
 
 ADAPTERS = {zarr.Array: Adapter("tensors", partial(read_stored, kind="zarr.Array"))}

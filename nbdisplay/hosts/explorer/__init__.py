@@ -10,10 +10,10 @@ from IPython.core.getipython import get_ipython
 from IPython.display import display
 
 from ... import settings
-from ...layout.leaf_listing import EntryListing, LeafListing
-from ...layout.listing import STATIC_NOTE, Listing, Member
-from ...layout.op_listing import DiffListing, ProgramListing
-from ...layout.trace_listing import TraceListing
+from ...layout.explorer.leaf_listing import EntryListing, LeafListing
+from ...layout.explorer.listing import STATIC_NOTE, Listing, Member
+from ...layout.explorer.op_listing import DiffListing, ProgramListing
+from ...layout.explorer.trace_listing import TraceListing
 from ...model.diff import ProgramDiff, TreeDiff
 from ...model.displayable import Displayable
 from ...model.program import Block, Program

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from html import escape
 
-from ...analysis.regions import PAGE_COLUMNS, Window
-from ...analysis.slicing import Box, Place
+from ...analysis.explorer.regions import PAGE_COLUMNS, Window
+from ...analysis.explorer.slicing import Box, Place
 from ...document import Node
-from ...layout.slice_page import heatmap_axes
+from ...layout.explorer.slice_page import heatmap_axes
 from .kit import asset, html
 
 Side = tuple[int, range] | None

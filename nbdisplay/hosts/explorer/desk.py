@@ -5,7 +5,7 @@ from typing import Any
 
 import ipywidgets
 
-from ...layout.listing import message, progress_line
+from ...layout.explorer.listing import message, progress_line
 from .jobs import Job
 from .kit import Kit, Widget, html, reveal
 

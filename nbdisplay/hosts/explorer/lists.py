@@ -7,8 +7,8 @@ from itertools import islice
 import ipywidgets
 import numpy as np
 
-from ...analysis.catalog import Query
-from ...layout.listing import Listing, Member, Neighbours, Row, counted_choices, heading
+from ...analysis.explorer.catalog import Query
+from ...layout.explorer.listing import Listing, Member, Neighbours, Row, counted_choices, heading
 from ...model.tensor import Array
 from ...settings import Options
 from .desk import Desk

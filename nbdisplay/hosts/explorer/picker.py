@@ -10,7 +10,7 @@ from functools import partial
 import ipywidgets
 
 from ...document import Line
-from ...layout import listing
+from ...layout.explorer import listing
 from .desk import Desk
 from .kit import Kit, html, offer, reveal
 

@@ -4,11 +4,11 @@ from functools import partial
 
 import ipywidgets
 
-from ...analysis import regions, seeking, slicing
-from ...analysis.regions import Window
-from ...analysis.slicing import Place
-from ...layout import slice_page
-from ...layout.listing import Member
+from ...analysis.explorer import regions, seeking, slicing
+from ...analysis.explorer.regions import Window
+from ...analysis.explorer.slicing import Place
+from ...layout.explorer import slice_page
+from ...layout.explorer.listing import Member
 from ...model.tensor import Index, Values
 from ...settings import Options
 from ..pipeline import as_html, view_of

@@ -1,0 +1,1 @@
+"""Compares programs, tensors and containers."""

@@ -1,0 +1,1 @@
+"""Slices, searches and filters for the explorer."""

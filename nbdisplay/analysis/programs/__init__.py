@@ -1,0 +1,1 @@
+"""How a program hangs together, and how it folds."""

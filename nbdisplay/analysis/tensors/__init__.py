@@ -1,0 +1,1 @@
+"""Statistics of a tensor, and its cells in a picture."""

@@ -1,0 +1,1 @@
+"""Records a run, and finds what is to blame."""
