@@ -28,6 +28,7 @@ _NUMPY_DTYPES = frozenset(
 )
 
 
+@cache
 def dtype_name(dtype: Any) -> str:
     return str(dtype).removeprefix("torch.")
 
@@ -127,10 +128,11 @@ def _absence(source: Any) -> Absence | None:
 
 def _is_freed(source: Any) -> bool:
     """Sharded training frees a tensor's storage and keeps its shape."""
-    if not source.numel() or source._is_zerotensor():
+    if not (reach := source.numel()) or source._is_zerotensor():
         return False
-    last = source.storage_offset() + sum([(n - 1) * step for n, step in zip(source.shape, source.stride())])
-    return bool(source.untyped_storage().nbytes() < (last + 1) * source.element_size())
+    if not source.is_contiguous():
+        reach = 1 + sum([(n - 1) * step for n, step in zip(source.shape, source.stride())])
+    return bool(source.untyped_storage().nbytes() < (source.storage_offset() + reach) * source.element_size())
 
 
 def _dense_values(source: Any) -> Values:

@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import groupby, takewhile
+from itertools import groupby, islice, takewhile
+from operator import attrgetter
 from typing import Literal
 
 from ...model.program import Operator
 from .repeats import find_repeats
 from .structure import Structures
 
+_SCOPE_OF = attrgetter("scope")
 _LONGEST_LOOSE_RUN = 8
 _MOST_ITEMS = 40
 _MOST_PLAIN_OPS = 100
@@ -145,12 +147,14 @@ def _phase(op: Operator) -> str:
 
 
 def _by_scope(ops: Sequence[Operator], depth: int) -> list[Item]:
-    levels = {scope: scope_levels(scope)[depth : depth + 1] for scope in {op.scope for op in ops}}
+    scopes = list(map(_SCOPE_OF, ops))
+    levels = {scope: scope_levels(scope)[depth : depth + 1] for scope in set(scopes)}
     if not any(levels.values()):
         return list(ops)
     items: list[Item] = []
-    for level, stretch in groupby(ops, lambda op: levels[op.scope]):
-        run = list(stretch)
+    remaining = iter(ops)
+    for level, stretch in groupby(map(levels.__getitem__, scopes)):
+        run = list(islice(remaining, len(list(stretch))))
         if not level or len(run) == 1:
             items += run
             continue

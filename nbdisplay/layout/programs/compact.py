@@ -62,10 +62,11 @@ class Compact:
         # Most ops make one new value from a few others, and the speed of a whole listing depends on those.
         if made and len(made) == 1 and (value := made[0]) and value.type and self.maker.get(value) is op:
             kind = self._types.get((value.dtype, value.shape, value.type, value.members))
-            spans = [(PLAIN, value.name + " : "), kind or self.type_of(value), _EQUALS]
+            name = (OP, op.label or op.type)
+            spans = [(PLAIN, value.name + " : "), kind or self.type_of(value), _EQUALS, name, _OPEN]
         else:
             self._outputs(op, spans := [])
-        spans += ((OP, op.type if self.details else op.label or op.type), _OPEN)
+            spans += ((OP, op.type if self.details else op.label or op.type), _OPEN)
         if len(inputs) == 1 and POSITIONAL in inputs:
             self.operands(inputs[POSITIONAL], spans)
         else:
@@ -81,9 +82,10 @@ class Compact:
             if names:
                 # By identity, since 1 equals True. The op is kept, so that no id is used again.
                 key = (id(names), *map(id, map(attrs.__getitem__, names)))
-                known = self._spelled.get(key) or (self._attributes(op, names), op)
-                if len(self._spelled) < _MOST_REMEMBERED:
-                    self._spelled[key] = known
+                if (known := self._spelled.get(key)) is None:
+                    known = self._attributes(op, names), op
+                    if len(self._spelled) < _MOST_REMEMBERED:
+                        self._spelled[key] = known
                 spans += known[0]
         if spans[-1] is _OPEN:
             spans.append(_CLOSE)
