@@ -1,5 +1,6 @@
 """The options: their defaults, their checks, and who overrides whom."""
 
+import ast
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -104,3 +105,15 @@ def options(**options: Any) -> Iterator[None]:
         yield
     finally:
         _scoped.reset(token)
+
+
+def parsed(word: str) -> tuple[str, Any]:
+    """An option written as `name=value`, after the magic or on the command line."""
+    name, equals, text = word.partition("=")
+    if not equals:
+        raise ValueError(f"write name=value with no spaces, not {word!r}")
+    try:
+        value = ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        return name, text
+    return name, text if name == "scope" and value is not None else value

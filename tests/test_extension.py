@@ -10,8 +10,7 @@ from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
 import nbdisplay as nd
-from nbdisplay import adapters
-from nbdisplay.hosts import pipeline
+from nbdisplay import adapters, surroundings
 
 ARRAY = np.arange(40.0)
 
@@ -188,7 +187,7 @@ def test_a_view_needs_no_extension(plain_shell):
     for obj in (built(), nd.summarize(ARRAY), nd.diff(ARRAY, ARRAY + 1)):
         assert shown(plain_shell, obj) == {"text/plain": nd.to_text(obj), "text/html": nd.to_html(obj)}
     assert shown(plain_shell, [built()]) == {"text/plain": "[<Program: 1 blocks, 0 ops>]"}
-    assert not pipeline.wants_colour()
+    assert not surroundings.wants_colour()
 
 
 def test_loading_imports_nothing_heavy_and_a_terminal_builds_no_html(tmp_path):

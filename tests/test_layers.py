@@ -9,15 +9,16 @@ from support import ROOT
 
 MAY_IMPORT = {
     "settings": set(),
+    "surroundings": set(),
     "document": set(),
     "model": set(),
     "adapters": {"model"},
     "analysis": {"model"},
-    "layout": {"analysis", "document", "model", "settings"},
+    "layout": {"analysis", "document", "model", "settings", "surroundings"},
     "render": {"document"},
-    "debug": {"adapters", "analysis", "document", "layout", "model", "render", "settings"},
-    "hosts": {"adapters", "analysis", "debug", "document", "layout", "model", "render", "settings"},
+    "debug": {"adapters", "analysis", "document", "layout", "model", "render", "settings", "surroundings"},
 }
+MAY_IMPORT["hosts"] = set(MAY_IMPORT)
 LIBRARIES = {
     "document": {"wcwidth"},
     "layout": {"PIL"},
@@ -62,3 +63,9 @@ def test_imports_keep_to_the_layers(room):
 
 def test_every_module_is_in_a_room():
     assert {path.with_suffix("").parts[1] for path in SOURCES} == {*MAY_IMPORT, "__init__", "__main__"}
+
+
+def test_no_module_imports_the_private_names_of_another():
+    imported = [(path, name) for path in SOURCES for name in imports(path) if name[0] == "nbdisplay"]
+    assert imported
+    assert [(path, name) for path, name in imported if name[-1].startswith("_")] == []

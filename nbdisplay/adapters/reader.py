@@ -1,13 +1,13 @@
 """Reads any object into the model: by its adapter, or by walking it if it is a container or a module."""
 
 import math
-import re
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import count, islice
 from typing import Any
 
 from ..model.displayable import Displayable
+from ..model.reprs import without_address
 from ..model.tensor import Tensor
 from ..model.tree import Entry, Other, Tree, Unvisited
 from . import Match, find, kind_of
@@ -18,7 +18,6 @@ MOST_ENTRIES = 20_000
 MOST_IN_SEQUENCE = 1_000
 DEEPEST = 40
 _LARGEST_REWALKED = 1_000
-_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+>")
 
 
 def read(obj: Any, bounded: bool = False) -> Any:
@@ -149,7 +148,7 @@ def _key_name(key: Any, position: int) -> str:
         if type(key) in (int, bytes):
             return repr(key)
         if kind_of(key) not in ("tensors", "modules"):
-            return _ADDRESS.sub(f" #{position}>", repr(key))
+            return without_address(repr(key), f" #{position}")
     except Exception:
         pass
     return f"<{type(key).__name__} #{position}>"

@@ -1,6 +1,5 @@
 """Shows prints in a notebook, without letting a loop flood it."""
 
-import sys
 import threading
 from collections import Counter
 from collections.abc import Callable
@@ -12,6 +11,7 @@ from ..layout.budget import fit
 from ..layout.debug import latest_document
 from ..model.debug import Site
 from ..render.text import render_text
+from ..surroundings import in_kernel, ipython_shell
 
 MOST_VIEWS = 20
 """From one call site in one cell. After these, one output updates in place."""
@@ -78,9 +78,8 @@ _first_use = threading.Lock()
 
 
 def _outputs() -> _Outputs | None:
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     with _first_use:
-        return _outputs_of(shell) if hasattr(shell, "kernel") else None
+        return _outputs_of(ipython_shell()) if in_kernel() else None
 
 
 def show(document: Document, site: Site) -> bool:

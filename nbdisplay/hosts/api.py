@@ -1,6 +1,5 @@
 """The public functions."""
 
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +10,8 @@ from ..model.program import Program
 from ..model.summary import Summary
 from ..model.tensor import Tensor
 from ..render.text import render_text
-from .pipeline import as_html, read, view_of, wants_colour
+from ..surroundings import ipython_shell, wants_colour
+from .pipeline import as_html, read, view_of
 from .progress import ProgressBar
 
 _REGISTERED_KINDS = ("tensors", "containers", "programs")
@@ -47,7 +47,7 @@ class View:
 
 
 def _in_text_only_shell() -> bool:
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    shell = ipython_shell()
     return shell is not None and "text/html" not in shell.display_formatter.active_types
 
 

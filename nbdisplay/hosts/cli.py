@@ -12,7 +12,6 @@ import nbdisplay
 
 from .. import settings
 from . import console
-from .extension import _setting
 
 _DIFFERENT, _TROUBLE, _INTERRUPTED = 1, 2, 130
 _SWITCH = argparse.BooleanOptionalAction
@@ -72,7 +71,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         # A view's hints are spelled as in Python, such as `stats=True`, and can be pasted as they are.
         options = {name: value for name in _OPTIONS if (value := getattr(given, name)) is not None}
-        options = settings.checked(options | dict(map(_setting, rest)))
+        options = settings.checked(options | dict(map(settings.parsed, rest)))
         # Frameworks warn and log of much that has nothing to do with the file.
         os.environ.setdefault("GLOG_minloglevel", "2")
         with warnings.catch_warnings():

@@ -4,7 +4,6 @@ It wraps `format` on the shell's display formatter. IPython's own registries can
 they capture every subclass, fire inside lists, and ignore our text for a dict.
 """
 
-import ast
 import os
 import shlex
 import sys
@@ -136,17 +135,6 @@ def _magic(line: str) -> None:
             print(f"{name:<18} {value!r}")
         return
     try:
-        settings.set_options(**dict(map(_setting, shlex.split(line, comments=True))))
+        settings.set_options(**dict(map(settings.parsed, shlex.split(line, comments=True))))
     except ValueError as error:
         raise UsageError(str(error)) from None
-
-
-def _setting(word: str) -> tuple[str, Any]:
-    name, equals, text = word.partition("=")
-    if not equals:
-        raise ValueError(f"write name=value with no spaces, not {word!r}")
-    try:
-        value = ast.literal_eval(text)
-    except (ValueError, SyntaxError):
-        return name, text
-    return name, text if name == "scope" and value is not None else value

@@ -1,7 +1,6 @@
 """From any object to its document, and from a document to each medium."""
 
 import gc
-import os
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
@@ -11,8 +10,8 @@ from ..analysis.tensors.statistics import Scanner
 from ..document import Document
 from ..layout import lay_out
 from ..layout.budget import fit
-from ..layout.wording import at_terminal
 from ..render.text import render_text
+from ..surroundings import wants_colour
 from .progress import ProgressBar
 
 T = TypeVar("T")
@@ -61,7 +60,3 @@ def as_html(document: Document) -> str:
 
 def as_screen_text(document: Document) -> str:
     return render_text(document, colour=wants_colour())
-
-
-def wants_colour() -> bool:
-    return at_terminal() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"

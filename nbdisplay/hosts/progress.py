@@ -5,6 +5,8 @@ import sys
 import time
 from typing import Any
 
+from ..surroundings import in_kernel
+
 _PATIENCE = 1.0
 _INTERVAL = 0.2
 _WIDTH = 24
@@ -31,8 +33,7 @@ class ProgressBar:
             self._write(f"{self._label} {'█' * int(done * _WIDTH):░<{_WIDTH}} {int(done * 100)}%")
 
     def _write(self, text: str) -> None:
-        shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-        if hasattr(shell, "kernel"):
+        if in_kernel():
             from IPython.display import display
 
             bundle = {"text/plain": text} if text else {}

@@ -5,7 +5,7 @@ from types import ModuleType
 from typing import Any
 
 from .. import adapters
-from ..adapters.shared.running import framework_used
+from ..adapters.shared.callables import framework_used
 from ..analysis.trace.recording import Recorder
 from ..layout.trace import trace as _layout  # noqa: F401  It registers its layout.
 from ..layout.wording import counted

@@ -99,3 +99,9 @@ def _height(nodes: Iterable[Node], width: int, indent: int, most: int = SCREEN *
         if height > most:
             break
     return height
+
+
+def how_to_open(scope: str) -> list[Node]:
+    """The footer of a text with closed folds. `scope` is an example, if there is one."""
+    example = f'scope="{scope}", ' if scope else ""
+    return [Line([(doc.MUTED, f"▸ opens with nd.show(…, {example}depth=N or full=True)")])]

@@ -2,13 +2,13 @@
 
 import re
 import shutil
-import sys
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
 from ..model.source import Frame
 from ..settings import Options
+from ..surroundings import at_terminal
 
 _SHORT_DTYPE = re.compile(r"^(b?f)loat(?=\d)|^(i)nt(?=\d)|^(u)int(?=\d)|^(c)omplex(?=\d)")
 # The files of notebook cells are named after a process or a hash.
@@ -78,8 +78,3 @@ def line_width(options: Options) -> int:
     if options.linewidth:
         return options.linewidth
     return shutil.get_terminal_size((100, 24)).columns if at_terminal() else 100
-
-
-def at_terminal() -> bool:
-    stream = sys.stdout
-    return hasattr(stream, "isatty") and not getattr(stream, "closed", False) and stream.isatty()

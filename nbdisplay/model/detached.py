@@ -1,15 +1,13 @@
 """Copies of programs and tensors that do not hold on to a framework's memory."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
+from .held import Held
 from .program import Block, Literal, Operator, Program, Variable
-from .tensor import Array, Piece, Tensor, Values
-
-T = TypeVar("T")
+from .tensor import Tensor
 
 SMALL = 16
 """A constant of this many values is part of the code, so a copy keeps them."""
@@ -22,17 +20,6 @@ def described(tensor: Tensor) -> Tensor:
     copy = Tensor(tensor.kind, tensor.shape, tensor.dtype, device=tensor.device, location=tensor.location)
     copy.absence = tensor.absence
     return copy
-
-
-class _Kept(Values):
-    def __init__(self, array: Array, numeric: bool) -> None:
-        self.array, self.cost, self.numeric = array, array.size, numeric
-
-    def take(self, indices: Sequence[Sequence[int]]) -> Array:
-        return self.array[np.ix_(*indices)] if indices else self.array
-
-    def scan(self, work: Callable[[Iterable[Piece]], T]) -> Iterator[tuple[float, T]]:
-        yield 1.0, work([Piece(self.array, (0,) * self.array.ndim)])
 
 
 def detached(program: Program) -> tuple[Program, dict[Tensor, Tensor]]:
@@ -101,7 +88,7 @@ class _Copier:
     def _tensor(self, tensor: Tensor) -> Tensor:
         twin = described(tensor)
         if tensor.values is not None and tensor.size is not None and tensor.size <= SMALL:
-            twin.values = _Kept(np.array(tensor), tensor.values.numeric)
+            twin.values = Held(np.array(tensor), tensor.values.numeric)
         elif tensor.values is not None:
             twin.absence = "abstract"
         self.originals[twin] = tensor

@@ -11,7 +11,6 @@ from functools import cache, lru_cache
 from html import escape
 from typing import Any
 
-import jinja2
 from markupsafe import Markup
 
 from .. import document as doc
@@ -29,6 +28,7 @@ from ..document import (
     Span,
     Table,
 )
+from . import assets
 
 _BADGE = "padding:0 .4em;border-radius:4px;white-space:pre;background:rgba({},.18)"
 _TINTS = {doc.ALERT: "229,72,77", doc.ADDED: "46,160,67", doc.REMOVED: "229,72,77", doc.CHANGED: "210,153,34"}
@@ -53,8 +53,8 @@ def render_html(document: Document) -> str:
     body = writer.write(document.nodes, outermost=True)
     if document.searchable:
         writer.sheets.add("search")
-    style = "".join(_asset(f"{name}.css") for name in ("base", *sorted(writer.sheets)))
-    script = _asset("keys.js") + _asset("search.js") if document.searchable else ""
+    style = "".join(assets.minified(f"{name}.css") for name in ("base", *sorted(writer.sheets)))
+    script = assets.minified("keys.js") + assets.minified("search.js") if document.searchable else ""
     return str(_macros().frame(body, Markup(style), Markup(script)))
 
 
@@ -134,24 +134,5 @@ class _Writer:
 
 
 @cache
-def _environment() -> jinja2.Environment:
-    return jinja2.Environment(
-        loader=jinja2.PackageLoader("nbdisplay.templates", ""),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-    )
-
-
-@cache
 def _macros() -> Any:
-    return _environment().get_template("view.html").module
-
-
-@cache
-def _asset(name: str) -> str:
-    """A style sheet or script, without its comment lines and indentation: every output carries it."""
-    loader = _environment().loader
-    assert loader is not None
-    source = loader.get_source(_environment(), name)[0]
-    source = re.sub(r"^\s*(//.*|/\*.*\*/)?\n|^ +", "", source, flags=re.MULTILINE)
-    return re.sub(r"\n|(?<=[:,]) | (?={)", "", source) if name.endswith(".css") else source
+    return assets.template("view.html").module

@@ -5,11 +5,11 @@ import re
 from markupsafe import Markup
 
 from ..document import printable
-from .html import _asset, _environment
+from . import assets
 
 
 def render_page(view: str, title: str) -> str:
     # A view takes its theme from the notebook around it. A page takes the same colours from the browser.
-    dark = re.findall(r'\[data-theme="dark"\][^{]*(\{.*?\})', _asset("base.css"))[0]
-    template = _environment().get_template("page.html")
+    dark = re.findall(r'\[data-theme="dark"\][^{]*(\{.*?\})', assets.minified("base.css"))[0]
+    template = assets.template("page.html")
     return template.render(view=Markup(view), title=printable(title), dark_colours=Markup(dark)) + "\n"

@@ -7,7 +7,7 @@ from typing import Any
 
 import jax
 
-from ..shared.capturing import name_of
+from ..shared.callables import name_of
 from .programs import Reader
 
 
@@ -43,7 +43,7 @@ def capture(obj: Any, inputs: Sequence[Any], named_inputs: Mapping[str, Any]) ->
     )
     closed = jax.make_jaxpr(staged)(*args, **kwargs)
     leaves = jax.tree.leaves_with_path(getattr(obj, "__self__", obj))
-    weights = {id(leaf): _dotted(path) for path, leaf in leaves if isinstance(leaf, jax.Array)}
+    weights = {id(leaf): dotted(path) for path, leaf in leaves if isinstance(leaf, jax.Array)}
     program = Reader(closed, weights).program
     if weights:
         program.name = name_of(obj)
@@ -55,6 +55,6 @@ def _is_traced(leaf: Any) -> bool:
     return isinstance(leaf, float | complex) or (is_shaped and not isinstance(leaf, type))
 
 
-def _dotted(path: Any) -> str:
+def dotted(path: Any) -> str:
     """Flax's NNX keeps each array as the `value` of a variable."""
     return str(jax.tree_util.keystr(path, simple=True, separator=".")).removesuffix(".value")

@@ -14,7 +14,7 @@ from ...model.program import POSITIONAL, Block, Operator, Variable
 from ...model.tensor import Tensor
 from ...model.trace import Manner, Observer, Reading, Run
 from ..shared.frames import is_user_file
-from .programs import Body, Reader, _identity, _opened, _tensor
+from .programs import Body, Reader, body_key, opened, tensor_of
 
 _CALLS = frozenset(
     {"jit", "pjit", "closed_call", "call", "remat2", "checkpoint", "custom_jvp_call", "custom_vjp_call"}
@@ -39,7 +39,7 @@ class _CallSites(Reader):
         super().__init__(source, weights)
 
     def _nest(self, source: Any, parent: Block | None, owner: Operator | None, label: str) -> Block:
-        self._bodies.pop(_identity(source), None)
+        self._bodies.pop(body_key(source), None)
         block = super()._nest(source, parent, owner, label)
         self.nested[owner, id(source)] = self.body(source)
         return block
@@ -73,7 +73,7 @@ class Interpreter:
             env[var] = _Value(
                 value.array, self._observer.renamed(variables[var], reading) if owner else reading
             )
-        for var, array in zip(jaxpr.constvars, _opened(source)[1]):
+        for var, array in zip(jaxpr.constvars, opened(source)[1]):
             if (variable := variables[var]) not in self._constants:
                 self._constants[variable] = self._observer.given(variable, _read(array))
             env[var] = _Value(array, self._constants[variable])
@@ -143,7 +143,7 @@ class Interpreter:
         body, since = params.get("jaxpr") or params["call_jaxpr"], self._observer.clock
         results = self._evaluate(op, body, operands)
         # JAX's own functions compute both sides of a `where`, and drop the one that is not finite.
-        info = _opened(body)[0].debug_info
+        info = opened(body)[0].debug_info
         if info.func_filename and not is_user_file(info.func_filename):
             self._observer.pardon(info.func_name, since, [each.reading for each in results if each.reading])
         return results
@@ -209,7 +209,7 @@ def _read(value: Any) -> Tensor | None:
     dtype = getattr(value, "dtype", None)
     if dtype is None or jax.dtypes.issubdtype(dtype, jax.dtypes.extended) or dtype == jax.dtypes.float0:
         return None
-    return _tensor(value)
+    return tensor_of(value)
 
 
 def _is_nonfinite(array: Any) -> bool:
@@ -219,7 +219,7 @@ def _is_nonfinite(array: Any) -> bool:
 def _length(source: Any) -> int:
     """The equations that are sure to run."""
     total = 0
-    for eqn in _opened(source)[0].eqns:
+    for eqn in opened(source)[0].eqns:
         total += 1
         if eqn.primitive.name in _CALLS or eqn.primitive.name == "scan":
             total += eqn.params.get("length", 1) * _length(

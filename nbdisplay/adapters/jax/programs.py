@@ -71,7 +71,7 @@ class Body(NamedTuple):
 class Reader:
     def __init__(self, source: Any, weights: Mapping[int, str] | None = None) -> None:
         """`weights` names the constants that are a model's own arrays, by their ids."""
-        jaxpr, _ = _opened(source)
+        jaxpr, _ = opened(source)
         self._weights = weights or {}
         self.program = Program(jaxpr.debug_info.func_name, "jaxpr")
         if not self.program.name.isidentifier():
@@ -92,12 +92,12 @@ class Reader:
 
     def body(self, source: Any) -> Body:
         """The reading of the Jaxpr or ClosedJaxpr that was given, or of one in an equation's parameters."""
-        return self._bodies[_identity(source)]
+        return self._bodies[body_key(source)]
 
     def _nest(self, source: Any, parent: Block | None, owner: Operator | None, label: str) -> Block:
-        key = _identity(source)
+        key = body_key(source)
         if key not in self._bodies:
-            jaxpr, consts = _opened(source)
+            jaxpr, consts = opened(source)
             block = self.program.add_block(parent, label) if parent else self.program.blocks[0]
             self._bodies[key] = Body(jaxpr, block, {})
             self._pending.append((self._bodies[key], consts, owner))
@@ -115,7 +115,7 @@ class Reader:
             value = self._declare(var, body, self._names.claim(weight or f"const_{position}"))
             value.persistable, value.is_constant = True, not weight
             value.is_parameter = value.trainable = bool(weight) and "float" in (value.dtype or "")
-            value.data = _tensor(consts[position]) if consts else None
+            value.data = tensor_of(consts[position]) if consts else None
 
         origins = self._read_equations(body)
         block.results = [self._atom(var, body) for var in jaxpr.outvars]
@@ -224,12 +224,12 @@ class Reader:
         return self._converted[id(value)]
 
 
-def _opened(source: Any) -> tuple[Any, Sequence[Any]]:
+def opened(source: Any) -> tuple[Any, Sequence[Any]]:
     return (source.jaxpr, source.consts) if isinstance(source, core.ClosedJaxpr) else (source, ())
 
 
-def _identity(source: Any) -> tuple[Any, ...]:
-    jaxpr, consts = _opened(source)
+def body_key(source: Any) -> tuple[Any, ...]:
+    jaxpr, consts = opened(source)
     return jaxpr, *map(id, consts)
 
 
@@ -250,7 +250,7 @@ def _shared(names: tuple[str, ...]) -> frozenset[str]:
     return frozenset(names)
 
 
-def _tensor(value: Any) -> Tensor | None:
+def tensor_of(value: Any) -> Tensor | None:
     if isinstance(value, jax.Array | jax.core.Tracer):
         return read_array(value)
     return None if isinstance(value, jax.Ref) else read_numpy_array(np.asarray(value))
@@ -259,7 +259,7 @@ def _tensor(value: Any) -> Tensor | None:
 def _literal(value: Any, aval: Any) -> Any:
     dtype = _dtype_name(aval.dtype)
     if aval.shape or dtype.startswith(("key", "float0")):
-        return _tensor(value)
+        return tensor_of(value)
     number = np.asarray(value).item()
     return Literal(Float32(number) if dtype == "float32" else number, dtype)
 
@@ -272,7 +272,7 @@ def _constant(value: Any) -> Any:
     if isinstance(value, enum.Enum):
         return Verbatim(value.name)
     if isinstance(value, np.ndarray | jax.Array):
-        return _tensor(value)
+        return tensor_of(value)
     # JAX wraps the user's derivative rules and callbacks.
     return spelled(value.f if type(value).__name__ == "WrappedFun" else value)
 

@@ -9,9 +9,9 @@ import numpy as np
 from jax._src import core
 
 from ...model.trace import Observer, Run
-from ..shared.capturing import name_of
+from ..shared.callables import name_of
 from ..shared.running import bind, check_type, failure, match_inputs
-from .capture import Static, _dotted, thawed
+from .capture import Static, dotted, thawed
 from .interpreter import Interpreter, is_array
 
 
@@ -40,7 +40,7 @@ def run(obj: Any, inputs: Sequence[Any], named_inputs: Mapping[str, Any], observ
     closed = jax.make_jaxpr(staged)(*arguments[0], **arguments[1])
     closed = _unwrapped(closed) if isinstance(obj, jax.stages.Wrapped) else closed
     own = jax.tree.leaves_with_path(getattr(obj, "__self__", obj))
-    interpreter = Interpreter(closed, observer, {id(leaf): _dotted(path) for path, leaf in own})
+    interpreter = Interpreter(closed, observer, {id(leaf): dotted(path) for path, leaf in own})
     interpreter.program.name = name_of(obj)
     done = interpreter.run(jax.tree.leaves(arguments))
     if done.error or errors:

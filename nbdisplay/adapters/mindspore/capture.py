@@ -12,7 +12,8 @@ from mindspore import context, nn
 from mindspore.train import mind_ir_pb2, serialization
 
 from ...model.program import Program
-from ..shared.capturing import layers_used, left_as_found, name_of
+from ..shared.callables import layers_used, name_of
+from ..shared.restoring import left_as_found
 from .programs import read_model
 from .tensors import read_tensor
 

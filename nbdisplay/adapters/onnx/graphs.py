@@ -26,7 +26,7 @@ from ...model.program import (
 )
 from ...model.tensor import Tensor
 from ..shared.name_scopes import scope_by_parameters
-from ..shared.spelling import Names
+from ..shared.spelling import Names, spelled_type
 from ..shared.strays import place_strays
 from .inference import FunctionKey, call_key, function_key, with_types
 from .namespace import Namespace
@@ -302,10 +302,7 @@ def _signature(function: Any) -> str:
 
 
 def _type_code(found: ValueType) -> Verbatim:
-    dims = (
-        "..." if found.shape is None else ", ".join("?" if dim is None else str(dim) for dim in found.shape)
-    )
-    held = f"{found.dtype}[{dims}]" if found.dtype else ""
+    held = spelled_type(found.dtype, found.shape) if found.dtype else ""
     return Verbatim(held if found.type == TENSOR else f"{found.type} {held}".strip())
 
 

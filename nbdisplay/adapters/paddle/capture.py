@@ -18,7 +18,8 @@ from paddle.jit.dy2static import program_translator
 from paddle.static import InputSpec
 
 from ...model.program import Program
-from ..shared.capturing import layers_used, left_as_found, name_of
+from ..shared.callables import layers_used, name_of
+from ..shared.restoring import left_as_found
 from ..shared.spelling import Names
 from . import legacy, pir
 from .tensors import read_tensor
@@ -45,7 +46,7 @@ def staged(obj: Any, inputs: Sequence[Any], named_inputs: Mapping[str, Any]) -> 
         for path, layer in root.named_sublayers(name, include_self=True)
     }
     bound = inspect.signature(function).bind(*inputs, **named_inputs)
-    bound.arguments.update({name: _specs(name, given) for name, given in bound.arguments.items()})
+    bound.arguments.update({name: input_specs(name, given) for name, given in bound.arguments.items()})
     marker = _Marker()
     with left_as_found(layers.values()), _paddle_left_as_found(), marker.marking(layers):
         if _is_convertible(function) and not bound.kwargs:
@@ -82,12 +83,12 @@ def _call(target: Any, inputs: Any, named_inputs: Any) -> Any:
     return target(*inputs, **named_inputs)
 
 
-def _specs(name: str, given: Any) -> Any:
+def input_specs(name: str, given: Any) -> Any:
     """Only the type of an input counts. Its own name holds a counter, so the argument's is used."""
     if type(given) is dict:
-        return {key: _specs(f"{name}.{key}", each) for key, each in given.items()}
+        return {key: input_specs(f"{name}.{key}", each) for key, each in given.items()}
     if type(given) in (list, tuple):
-        return type(given)(_specs(f"{name}.{position}", each) for position, each in enumerate(given))
+        return type(given)(input_specs(f"{name}.{position}", each) for position, each in enumerate(given))
     if isinstance(given, np.ndarray):
         return InputSpec(given.shape, given.dtype.name, name, stop_gradient=True)
     if isinstance(given, InputSpec):
@@ -161,7 +162,7 @@ class _Marker:
                 root.var(each.name) if isinstance(each, framework.Variable) else each for each in outputs
             ]
             return program
-        reader = pir._Reader(concrete.main_program)
+        reader = pir.Reader(concrete.main_program)
         for op in reader.operators.values():
             mark = op.attrs.pop("chunk_id", -1)
             op.scope = self._paths[mark] if 0 <= mark < len(self._paths) and not op.declares else ""

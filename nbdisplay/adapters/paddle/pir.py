@@ -29,11 +29,11 @@ _BOOKKEEPING = _FLAG_LISTS | {
 
 
 def read_program(source: Any) -> Program:
-    return _Reader(source).program
+    return Reader(source).program
 
 
 def read_block(source: Any) -> Block:
-    reader = _Reader(source.program)
+    reader = Reader(source.program)
     if (owner := source.parent_op).name() == "builtin.module":
         return reader.program.blocks[0]
     position = next(position for position, each in enumerate(owner.blocks()) if each is source)
@@ -41,7 +41,7 @@ def read_block(source: Any) -> Block:
 
 
 def read_operator(source: Any) -> Operator:
-    return _Reader(source.get_parent_block().program).operators[source.id()]
+    return Reader(source.get_parent_block().program).operators[source.id()]
 
 
 def read_value(source: Any) -> Variable:
@@ -50,7 +50,7 @@ def read_value(source: Any) -> Variable:
     near = source.get_defining_op() or next(iter(source.all_used_ops()), None)
     if near is None:
         return _typed("%arg", source)
-    return _Reader(near.get_parent_block().program).variables[source.id]
+    return Reader(near.get_parent_block().program).variables[source.id]
 
 
 def _typed(name: str, value: Any) -> Variable:
@@ -60,7 +60,7 @@ def _typed(name: str, value: Any) -> Variable:
     return Variable(name, type=spelling)
 
 
-class _Reader:
+class Reader:
     def __init__(self, source: Any) -> None:
         self.program = Program(format="paddle PIR")
         self.variables: dict[Any, Variable] = {}

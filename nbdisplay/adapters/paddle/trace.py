@@ -12,7 +12,7 @@ from ...model.program import POSITIONAL, Program, Variable
 from ...model.tensor import Tensor
 from ...model.trace import Observer, Run
 from ..shared.arrays import ArrayValues, from_bfloat16
-from ..shared.capturing import name_of
+from ..shared.callables import name_of
 from ..shared.running import bind, check_type, match_inputs
 from . import capture, legacy, pir
 from .following import Follower, Probe
@@ -55,7 +55,7 @@ def _run_callable(
     arguments = bind(function, name_of(obj), inputs, named_inputs).arguments
     feed = {}
     for name, given in arguments.items():
-        for spec, value in zip(*map(paddle.utils.flatten, ([capture._specs(name, given)], [given]))):
+        for spec, value in zip(*map(paddle.utils.flatten, ([capture.input_specs(name, given)], [given]))):
             if isinstance(value, paddle.static.InputSpec):
                 raise TypeError(f"trace() runs the model, so {name!r} needs values and not an InputSpec")
             if isinstance(spec, paddle.static.InputSpec):
@@ -87,7 +87,7 @@ def _run_program(
     input_names: Sequence[str] = (),
 ) -> Run:
     """Takes `feed` and `fetch_list` as `Executor.run` does."""
-    reader = None if is_legacy(source) else pir._Reader(source)
+    reader = None if is_legacy(source) else pir.Reader(source)
     program = reader.program if reader else legacy.read_program(source)
     root, declared = program.blocks[0], _declared(source, program, input_names)
     read = {variable for block in program.blocks for op in block.ops for variable in op.reads()}

@@ -1,11 +1,10 @@
 """Names for values, and code for objects that the model has no type for."""
 
-import re
+from collections.abc import Sequence
 from typing import Any
 
-from ...model.program import Verbatim
-
-_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+from ...model.program import Dim, Verbatim
+from ...model.reprs import without_address
 
 
 class Names:
@@ -26,4 +25,9 @@ class Names:
 def spelled(obj: Any) -> Verbatim:
     """A function's name, or an object's repr, on one line and with no address."""
     name = getattr(obj, "__name__", None) if callable(obj) else None
-    return Verbatim(name if isinstance(name, str) else " ".join(_ADDRESS.sub("", repr(obj)).split()))
+    return Verbatim(name if isinstance(name, str) else " ".join(without_address(repr(obj)).split()))
+
+
+def spelled_type(dtype: str | None, shape: Sequence[Dim] | None) -> str:
+    dims = "..." if shape is None else ", ".join(["?" if dim is None else str(dim) for dim in shape])
+    return f"{dtype or ''}[{dims}]"

@@ -1,13 +1,14 @@
 """Captures a module or a function with `torch.export`."""
 
 import copy
-import functools
 import inspect
 import types
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
+
+from ..shared.callables import names_used
 
 
 def capture(obj: Any, inputs: Sequence[Any], named_inputs: Mapping[str, Any]) -> Any:
@@ -27,7 +28,7 @@ def _as_module(function: Callable[..., Any]) -> Any:
     else:
         module = type(getattr(function, "__name__", type(function).__name__), (torch.nn.Module,), {})()
         # The exporter names, and keeps from changing, only the weights and buffers that it is shown.
-        for name, used in _objects_used_by(function).items():
+        for name, used in names_used(function).items():
             if isinstance(used, torch.nn.Module):
                 module._modules[name] = used
     module.forward = _as_forward(function)
@@ -47,13 +48,3 @@ def _as_forward(function: Any) -> Any:
     twin.__kwdefaults__ = function.__kwdefaults__
     vars(twin).update(vars(function))
     return twin
-
-
-def _objects_used_by(function: Any) -> dict[str, Any]:
-    if isinstance(function, functools.partial):
-        given = {f"arg{position}": each for position, each in enumerate(function.args)}
-        return {**_objects_used_by(function.func), **given, **function.keywords}
-    if not inspect.isfunction(function):
-        return {}
-    found = inspect.getclosurevars(function)
-    return {**found.globals, **found.nonlocals}

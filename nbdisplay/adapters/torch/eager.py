@@ -13,12 +13,12 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from ...model.program import POSITIONAL, Operator, Program, Variable, Verbatim
 from ...model.trace import GRADIENT_OF, Observer, Reading, Run
-from ..shared.capturing import name_of
-from ..shared.running import failure, named_arguments, names_used
+from ..shared.callables import name_of, names_used
+from ..shared.running import failure, named_arguments
 from ..shared.spelling import Names, spelled
 from .control import Unrolled, plain_form
 from .memory import Memory, is_dense, operands_read, read_values, tensors_in, tensors_written
-from .programs import _target_names
+from .programs import target_names
 from .tensors import dtype_name
 from .undo import Undo
 from .whereabouts import Whereabouts
@@ -113,7 +113,7 @@ class Watcher(TorchDispatchMode):  # type: ignore[misc]
         if form := plain_form(func):
             with self:
                 return form(lambda number: None, *args)
-        kind, label = _target_names(func)
+        kind, label = target_names(func)
         if label in _UNLISTED or getattr(func, "namespace", "") in ("prim", "profiler"):
             return func(*args, **kwargs)
         place = self._where.here(label)

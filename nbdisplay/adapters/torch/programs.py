@@ -141,7 +141,7 @@ class Reader:
         made: list[Any] = [] if gives_nothing and not node.users else [self._declare(node, example, block)]
         # By identity, since an op's own hash is slow.
         if (key := id(target)) not in self._targets:
-            self._targets[key] = _target_names(target)
+            self._targets[key] = target_names(target)
         kind, label = self._targets[key]
         stack, trace = meta.get("nn_module_stack"), meta.get("stack_trace")
         scope = (self._scopes.read(stack) if stack else "") or outer_scope
@@ -287,7 +287,7 @@ def _operator_names(target: Any) -> tuple[str, str]:
     return kind, ".".join(kind.split(".")[:2]).removeprefix("aten.")
 
 
-def _target_names(target: Any) -> tuple[str, str]:
+def target_names(target: Any) -> tuple[str, str]:
     """An op's full name, and its short one."""
     if type(target) is str:
         return target, ""

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch.utils import _pytree as pytree
 
-from ..shared.capturing import left_as_found
+from ..shared.restoring import left_as_found
 from .memory import is_dense, tensors_in
 
 # Batch norm does not declare that it writes to its statistics, so small buffers are copied beforehand.

@@ -12,6 +12,7 @@ import numpy as np
 
 from ...model.detached import described
 from ...model.diff import TensorDiff, TreeDiff, Unlike
+from ...model.reprs import without_address
 from ...model.tensor import Tensor
 from ...model.tree import Other, Tree, Unvisited
 from .closeness import same_object, tolerance_for
@@ -19,7 +20,6 @@ from .tensor_diff import Terms, add_heatmap, compare_tensors
 
 _HEATMAPS = 4
 _MOST_REVISITED = 200_000
-_ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 _SHORT = reprlib.Repr()
 _SHORT.maxstring = _SHORT.maxother = _SHORT.maxlong = 200
 
@@ -144,7 +144,7 @@ class _Flattened:
 def _description(item: Any) -> Tensor | str:
     if isinstance(item, Tensor):
         return described(item)
-    return item.text if isinstance(item, _Mark) else _ADDRESS.sub("", _SHORT.repr(item.value))
+    return item.text if isinstance(item, _Mark) else without_address(_SHORT.repr(item.value))
 
 
 def _same(a: Any, b: Any, terms: Terms) -> bool:

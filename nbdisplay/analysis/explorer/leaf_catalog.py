@@ -9,12 +9,11 @@ from ...model.tensor import Array, Tensor
 from ...model.tree import Entry, Tree
 from .. import grouping
 from ..grouping import Leaf
-from ..tensors.statistics import AUTO_LIMIT, Progress, summarize
+from ..tensors.statistics import AUTO_LIMIT, SCAN_OVERHEAD, Progress, summarize
 from .catalog import Catalog, Column, Query
 
 SIZE, MAGNITUDE, NANS, NONFINITE = "size", "largest magnitude", "NaN count", "non-finite"
 _ROLES = {"param": "parameters", "buffer": "buffers", "grad": "gradients"}
-_SCAN_OVERHEAD = 2**16
 _SCANNED_AT_ONCE = 2**27
 
 
@@ -37,7 +36,7 @@ class LeafCatalog(Catalog):
         self._keys[SIZE][:] = [-1 if tensor is None else tensor.size or 0 for tensor in tensors]
         self._costs = np.array([_cost(tensor) for tensor in tensors], float)
         self._due = self._costs > 0
-        if (self._costs + _SCAN_OVERHEAD)[self._due].sum() <= _SCANNED_AT_ONCE:
+        if (self._costs + SCAN_OVERHEAD)[self._due].sum() <= _SCANNED_AT_ONCE:
             self.scan(self.due_unasked(range(self.size)), lambda done: None)
 
     def keys(self, order: str) -> Array:
@@ -70,13 +69,13 @@ class LeafCatalog(Catalog):
         ]
 
     def scan(self, numbers: Sequence[int] | Array, progress: Progress) -> None:
-        total, before = sum(self._costs[number] + _SCAN_OVERHEAD for number in numbers), 0.0
+        total, before = sum(self._costs[number] + SCAN_OVERHEAD for number in numbers), 0.0
 
         def report(share: float) -> None:
             progress((before + share * cost) / total)
 
         for number in numbers:
-            leaf, cost = self.leaves[number], self._costs[number] + _SCAN_OVERHEAD
+            leaf, cost = self.leaves[number], self._costs[number] + SCAN_OVERHEAD
             original = leaf.tied_to or leaf
             summary = original.summary or summarize(self.tensor(number), report)
             leaf.summary = original.summary = summary

@@ -4,8 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
-import numpy as np
-
+from ...model.held import Held, piece_of
 from ...model.summary import Occurrences, Summary
 from ...model.tensor import Array, Index, Piece, Tensor, Values, boxes
 from ..tensors.pooling import Pooled, pool
@@ -16,7 +15,6 @@ T = TypeVar("T")
 
 PAGE_ROWS, PAGE_COLUMNS = 16, 8
 _WIDEST_PAGE = 10
-_PIECE_VALUES = 2**17
 _PART_VALUES = 2**22
 _WINDOW_VALUES = {"memory": 2**22, "device": 2**20, "disk": 2**18, "deferred": 2**18}
 # Work is counted in the values that could be scanned in the same time.
@@ -33,10 +31,6 @@ def size_of(box: Box) -> int:
 def read(values: Values, box: Box) -> Array:
     taken = values.take([kept if kept.step > 0 else kept[::-1] for kept in box])
     return taken[tuple(slice(None, None, 1 if kept.step > 0 else -1) for kept in box)]
-
-
-def piece_of(array: Array, origin: Index) -> Piece:
-    return Piece(np.ma.getdata(array), origin, np.ma.getmaskarray(array) if np.ma.is_masked(array) else None)
 
 
 class Region(Values):
@@ -75,20 +69,6 @@ class Region(Values):
 
     def scan(self, work: Callable[[Iterable[Piece]], T]) -> Iterator[tuple[float, T]]:
         return ((done, work([self.piece(part)])) for done, part in self.parts())
-
-
-class Held(Values):
-    """Values that have been read already."""
-
-    def __init__(self, array: Array) -> None:
-        self.array, self.cost = array, array.size
-
-    def take(self, indices: Sequence[Sequence[int]]) -> Array:
-        return self.array[np.ix_(*indices)]
-
-    def scan(self, work: Callable[[Iterable[Piece]], T]) -> Iterator[tuple[float, T]]:
-        cuts = boxes(self.array.shape, _PIECE_VALUES)
-        yield 1.0, work(piece_of(self.array[cut], tuple(each.start for each in cut)) for cut in cuts)
 
 
 def page_sizes(place: Place) -> list[int]:

@@ -14,6 +14,8 @@ from . import distribution, moments
 AUTO_LIMIT = 2**30
 """The values that one display scans, unless asked for more."""
 
+SCAN_OVERHEAD = 2**16
+"""The values that could be scanned in the time that starting a scan takes."""
 _STRETCH = 2**15
 
 Progress = Callable[[float], None]

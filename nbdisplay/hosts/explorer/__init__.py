@@ -6,7 +6,6 @@ from html import escape
 from typing import Any
 
 import ipywidgets
-from IPython.core.getipython import get_ipython
 from IPython.display import display
 
 from ... import settings
@@ -20,9 +19,11 @@ from ...model.program import Block, Program
 from ...model.tensor import Tensor
 from ...model.trace import Trace
 from ...model.tree import Tree
+from ...render import assets
+from ...surroundings import in_kernel
 from ..api import View
 from ..pipeline import as_html, read, view_of
-from .kit import Kit, asset, html
+from .kit import Kit, html
 from .lists import ListPane
 from .tensors import TensorPane
 
@@ -73,9 +74,8 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
         try:
             options = settings.Options(**{**(getattr(model, "print_options", None) or {}), **chosen})
             sheet = kit.page("sheet")
-            sheet.value = (
-                f'<style onload="{escape(asset("explorer_keys.js"))}">{asset("explorer.css")}</style>'
-            )
+            keys, style = assets.source("explorer_keys.js"), assets.source("explorer.css")
+            sheet.value = f'<style onload="{escape(keys)}">{style}</style>'
             with kit.lock:
                 children = [sheet, self._body(model, code, options)]
                 kit.is_deaf = False
@@ -117,11 +117,11 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
         self._view = None  # The values may have changed since it was last shown.
         view = self._static()
         page = view and view._repr_html_()
-        if view is None or not page or not hasattr(get_ipython(), "kernel"):
+        if view is None or not page or not in_kernel():
             display(view or {"text/plain": repr(self)}, raw=view is None)
             return
         display({"text/plain": "nd.explore", _WIDGET_VIEW: self.get_view_spec()}, raw=True)
-        sheet = f"<style>{asset('explorer_static.css')}</style>"
+        sheet = f"<style>{assets.source('explorer_static.css')}</style>"
         page = f'<div class="nbd-static">{sheet}{page}{html([STATIC_NOTE])}</div>'
         display({"text/plain": repr(view), "text/html": page}, raw=True)
 

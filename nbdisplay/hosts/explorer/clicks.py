@@ -7,7 +7,8 @@ from ...analysis.explorer.regions import PAGE_COLUMNS, Window
 from ...analysis.explorer.slicing import Box, Place
 from ...document import Node
 from ...layout.explorer.slice_page import heatmap_axes
-from .kit import asset, html
+from ...render import assets
+from .kit import html
 
 Side = tuple[int, range] | None
 """An axis, and its indices along one side of a figure."""
@@ -35,4 +36,4 @@ def _wrapped(nodes: Sequence[Node], box: Box, sides: Sequence[Side], look: str) 
     down, across = (f"{side[0]},{side[1].step},{len(side[1])}" if side else "" for side in sides)
     corner = ",".join(str(kept[0]) for kept in box)
     data = f'data-corner="{corner}" data-down="{down}" data-across="{across}"'
-    return f'<div {look} {data} onclick="{escape(asset("explorer_click.js"))}">{html(nodes)}</div>'
+    return f'<div {look} {data} onclick="{escape(assets.source("explorer_click.js"))}">{html(nodes)}</div>'

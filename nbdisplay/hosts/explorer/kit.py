@@ -1,8 +1,6 @@
 """Makes an explorer's widgets, and closes them all."""
 
 from collections.abc import Sequence
-from functools import cache
-from importlib.resources import files
 from threading import RLock
 from typing import Any
 
@@ -13,11 +11,6 @@ from ..pipeline import as_html
 from .jobs import Job
 
 Widget = Any
-
-
-@cache
-def asset(name: str) -> str:
-    return files("nbdisplay.templates").joinpath(name).read_text("utf-8")
 
 
 def html(nodes: Sequence[Node]) -> str:

@@ -53,8 +53,7 @@ def tree_document(tree: Tree, options: Options, scanner: Scanner) -> Document:
     )
     if folding.has_closed(nodes):
         path = next((each.path for each in root.branches() if 2 < len(each.leaves) <= count / 2), "")
-        example = f'scope="{path}", ' if path else ""
-        document.footer = [Line([(doc.MUTED, f"▸ opens with nd.show(…, {example}depth=N or full=True)")])]
+        document.footer = folding.how_to_open(path)
     return document
 
 

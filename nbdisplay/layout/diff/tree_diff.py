@@ -54,8 +54,7 @@ def finished(nodes: Sequence[Node], options: Options, count: int, example: str) 
         folding.open_to_depth(nodes, options.depth)
     document = Document(nodes, wording.line_width(options), count=count, bounded=not options.full)
     if folding.has_closed(nodes):
-        ways = (f'scope="{example}", ' if example else "") + "depth=N or full=True)"
-        document.footer = [Line([(doc.MUTED, f"▸ opens with nd.show(…, {ways}")])]
+        document.footer = folding.how_to_open(example)
     document.searchable = count >= 20 and len(nodes) > 1
     return document
 

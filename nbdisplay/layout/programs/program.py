@@ -27,12 +27,7 @@ _LEAST_SHARE = 0.06
 
 def program_document(source: Program | Block, options: Options, scanner: Scanner) -> Document:
     blocks = source.blocks if isinstance(source, Program) else [source]
-    flow = entire = Flow(blocks)
-    picked = scopes.select(flow.blocks, options.scope) if options.scope else None
-    if picked:
-        # A shared body is shown under the first op of this part that runs it.
-        flow = Flow(picked, picked)
-        flow.maker = entire.maker
+    flow, picked = scopes.narrowed(Flow(blocks), options.scope)
     values = _declared(flow, picked is not None)
     ops = sum(flow.sizes[root] for root in flow.roots)
     lines = ops + len(values) + (len(flow.maker) if options.syntax == "paddle" and not picked else 0)
@@ -49,15 +44,15 @@ def program_document(source: Program | Block, options: Options, scanner: Scanner
     else:
         weights = Weights(values, options, scanner)
         layout = BlockLayout(flow, options, whole, weights)
-        nodes, addresses = list(_roots(layout, options.scope)), layout.addresses
+        nodes, addresses = list(root_folds(layout, options.scope)), layout.addresses
 
-    document = _document(nodes, options, lines)
+    document = code_document(nodes, options, lines)
     if not whole:
         if options.depth is None:
             _open_to_fit(nodes, addresses, wording.line_width(options))
         else:
             folding.open_to_depth(nodes, options.depth)
-        document.footer = _footer(folding.closed_folds(nodes), addresses)
+        document.footer = footer(folding.closed_folds(nodes), addresses)
     if options.syntax != "paddle":
         params = weights.distinct([value for value in values if value.is_parameter])
         title = _header(source, flow, ops, params, options) if isinstance(source, Program) else []
@@ -109,7 +104,7 @@ def _first_line(title: list[Span], weights: Weights, scan: bool) -> list[Node]:
 
 def operator_document(op: Operator, options: Options, scanner: Scanner) -> Document:
     if options.syntax == "paddle":
-        return _document([paddle_syntax.op_line(op, options)], options, 1)
+        return code_document([paddle_syntax.op_line(op, options)], options, 1)
     flow = Flow([Block(-1, ops=[op])])
     flow.maker.update(dict.fromkeys(op.writes(), op))
     size = sum(flow.sizes[root] for root in flow.roots)
@@ -119,7 +114,7 @@ def operator_document(op: Operator, options: Options, scanner: Scanner) -> Docum
     if isinstance(line := nodes[0], Line) and not options.full:
         # With one op to show, there is room for all its details.
         nodes[:1] = [line._replace(drawer=None), Rich(lambda: [Fold(_DETAILS, lambda: op_details(op))])]
-    return _document(nodes, options, size)
+    return code_document(nodes, options, size)
 
 
 _DETAILS = Line([(doc.MUTED, "slots and attributes")])
@@ -133,13 +128,13 @@ def variable_document(value: Variable, options: Options, scanner: Scanner) -> Do
     return Document([Line([*Compact(options, {}).declaration(value), *gap, *figures, *beside])])
 
 
-def _document(nodes: Sequence[Node], options: Options, lines: int) -> Document:
+def code_document(nodes: Sequence[Node], options: Options, lines: int) -> Document:
     # Whole code is for copying and comparing, so its lines are never broken.
     width = None if options.full or options.syntax == "paddle" else wording.line_width(options)
     return Document(nodes, width, count=lines, bounded=not options.full, searchable=lines >= _SEARCHABLE_FROM)
 
 
-def _roots(layout: BlockLayout, scope: str | None) -> Iterator[Node]:
+def root_folds(layout: BlockLayout, scope: str | None) -> Iterator[Node]:
     flow = layout.flow
 
     def root(block: Block) -> Fold:
@@ -192,10 +187,9 @@ def _bits(dtype: str) -> int:
     return int(match[0]) if (match := re.search(r"\d+", dtype)) else 8
 
 
-def _footer(closed: Sequence[Fold], addresses: dict[Fold, str]) -> list[Node]:
+def footer(closed: Sequence[Fold], addresses: dict[Fold, str]) -> list[Node]:
     if not closed:
         return []
     known = [fold for fold in closed if fold in addresses]
     best = max(known, key=lambda fold: (" " not in addresses[fold], fold.count), default=None)
-    example = addresses[best] if best else "ops 0:25"
-    return [Line([(doc.MUTED, f'▸ opens with nd.show(…, scope="{example}", depth=N or full=True)')])]
+    return folding.how_to_open(addresses[best] if best else "ops 0:25")

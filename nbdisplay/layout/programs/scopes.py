@@ -5,9 +5,21 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NoReturn
 
+from ...analysis.programs.flow import Flow
 from ...model.program import Block, Operator
 
 _RANGE = re.compile(r"(?:block (\d+) ?)?(?:ops (\d+):(\d+))?")
+
+
+def narrowed(entire: Flow, scope: str | None) -> tuple[Flow, dict[Block, list[Operator]] | None]:
+    """The flow of the part that `scope` names, and its ops. With no scope, all of it and None."""
+    if not scope:
+        return entire, None
+    picked = select(entire.blocks, scope)
+    # A shared body is shown under the first op of this part that runs it.
+    flow = Flow(picked, picked)
+    flow.maker = entire.maker
+    return flow, picked
 
 
 def select(blocks: Sequence[Block], scope: str) -> dict[Block, list[Operator]]:

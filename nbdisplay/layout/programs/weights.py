@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable
 
 from ... import document as doc
-from ...analysis.tensors.statistics import Scanner
+from ...analysis.tensors.statistics import SCAN_OVERHEAD, Scanner
 from ...document import Span
 from ...model.program import Variable
 from ...model.summary import Summary
@@ -13,8 +13,6 @@ from .. import wording
 from ..tensors import statistics
 from ..tensors.tensor import is_readable, unread, value_spans
 
-_SCAN_OVERHEAD = 2**16
-"""The values that could be scanned in the time that starting a scan takes."""
 _QUICK = 2**25
 _MOST_SCANS = 4000
 _LISTED = 8
@@ -43,7 +41,7 @@ class Weights:
     def is_quick(self) -> bool:
         """Whether scanning them all would go unnoticed."""
         held = [_data(value).values for value in self._scannable]
-        return sum(values.cost + _SCAN_OVERHEAD for values in held if values) <= _QUICK
+        return sum(values.cost + SCAN_OVERHEAD for values in held if values) <= _QUICK
 
     def verdict(self, scan: bool) -> list[Span]:
         """For the first line: which hold a NaN or an Inf, and how many were not looked at."""

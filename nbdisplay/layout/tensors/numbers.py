@@ -1,13 +1,13 @@
 """Numbers as text that does not mislead: a nonzero never reads as zero, and integers are exact."""
 
 import math
-import re
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ...document import printable
+from ...model.reprs import without_address
 from ...model.tensor import Array
 from ...settings import Options
 from ..wording import clipped
@@ -17,7 +17,6 @@ FEW = 16
 MASKED = "--"
 _LONGEST_ITEM = 60
 _MOST_DIGITS = 21
-_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+>")
 
 
 def cell_texts(values: Array, options: Options) -> list[str]:
@@ -56,7 +55,7 @@ def own_repr(item: Any) -> str:
         text = repr(item)
     except Exception as error:
         return f"<{type(item).__name__}: repr raised {type(error).__name__}>"
-    return text if isinstance(item, str | bytes) else _ADDRESS.sub(">", text)
+    return text if isinstance(item, str | bytes) else without_address(text)
 
 
 def scalar_text(value: Array, options: Options) -> str:

@@ -11,7 +11,7 @@ from ...model.summary import NAN, NEGINF, POSINF, Histogram, Summary
 from .. import wording
 from .numbers import figure, figures
 
-_NAMES = {NAN: "NaN", POSINF: "+Inf", NEGINF: "-Inf"}
+NONFINITE_NAMES = {NAN: "NaN", POSINF: "+Inf", NEGINF: "-Inf"}
 _LEVELS = "▁▂▃▄▅▆▇█"
 
 
@@ -19,9 +19,9 @@ def alerts(summary: Summary, places: bool = True) -> list[Span]:
     """One badge for each kind of non-finite value, each after a gap."""
     spans: list[Span] = []
     for kind, (number, first) in summary.nonfinite.items():
-        text = f"{number:,} {_NAMES[kind]}"
+        text = f"{number:,} {NONFINITE_NAMES[kind]}"
         if not summary.finite and len(summary.nonfinite) == 1 and not summary.masked:
-            text = f"all {_NAMES[kind]}" if number > 1 else _NAMES[kind]
+            text = f"all {NONFINITE_NAMES[kind]}" if number > 1 else NONFINITE_NAMES[kind]
         elif places:
             text += f"{' at' if number == 1 else ', first at'} {wording.index(first)}"
         spans += [(doc.PLAIN, "  "), (doc.ALERT, text)]

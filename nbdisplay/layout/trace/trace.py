@@ -15,7 +15,7 @@ from ...settings import Options
 from .. import folding, lay_out, wording
 from ..programs import scopes
 from ..programs.blocks import DEEPEST, BlockLayout
-from ..programs.program import _document, _footer, _roots
+from ..programs.program import code_document, footer, root_folds
 from .trace_notes import Notes
 from .verdict import causes_returned, verdict
 
@@ -26,15 +26,11 @@ _HEALTHY_LINES = 20
 
 @lay_out.register
 def trace_document(trace: Trace, options: Options, scanner: Scanner) -> Document:
-    flow = entire = Flow(trace.program.blocks)
-    if options.scope:
-        picked = scopes.select(flow.blocks, options.scope)
-        flow = Flow(picked, picked)
-        flow.maker = entire.maker
+    flow, _ = scopes.narrowed(Flow(trace.program.blocks), options.scope)
     size = sum(flow.sizes[root] for root in flow.roots)
     is_small = options.depth is None and size <= (_WHOLE_SCOPE_UP_TO if options.scope else _WHOLE_UP_TO)
     layout = TraceLayout(trace, flow, options, is_small)
-    first, *others = _roots(layout, options.scope)
+    first, *others = root_folds(layout, options.scope)
     assert isinstance(first, Fold)
     nodes: list[Node] = [Indented(first.body), *others]
     if options.depth is not None:
@@ -44,8 +40,8 @@ def trace_document(trace: Trace, options: Options, scanner: Scanner) -> Document
     if options.scope:
         kind = flow.roots[0].scope_classes.get(options.scope, "")
         nodes.insert(0, Line([(doc.BADGE, options.scope), (doc.MUTED, f" {kind}".rstrip())]))
-    document = _document([*verdict(trace, options), *nodes], options, size)
-    document.footer = _footer(folding.closed_folds(nodes), layout.addresses)
+    document = code_document([*verdict(trace, options), *nodes], options, size)
+    document.footer = footer(folding.closed_folds(nodes), layout.addresses)
     return document
 
 

@@ -1,20 +1,18 @@
 """What a trace says beside each op, value and fold."""
 
 from collections.abc import Sequence
-from functools import partial
 
 from ... import document as doc
 from ...document import Line, Node, Span
 from ...model.program import Operator
-from ...model.summary import NAN, NEGINF, POSINF, Summary
+from ...model.summary import Summary
 from ...model.trace import Cause, Iteration, Reading, Step, Trace
 from ...settings import Options
 from .. import wording
-from ..programs.compact import Compact, op_details, type_text
+from ..programs.compact import op_details, type_text
 from ..tensors import statistics
 from ..tensors.numbers import figures
 
-_NAMES = {NAN: "NaN", POSINF: "+Inf", NEGINF: "-Inf"}
 _BINS = 8
 _DETAILED = 12
 _GAP = (doc.PLAIN, " ")
@@ -24,10 +22,6 @@ class Notes:
     def __init__(self, trace: Trace, options: Options) -> None:
         self.trace = trace
         self.precision = min(options.precision, 3)
-
-    def line(self, op: Operator, syntax: Compact) -> Line:
-        """An op on its own, without its blocks."""
-        return Line(syntax.statement(op), self.of_op(op), "op", partial(self.details, op), self.tone(op))
 
     def of_op(self, op: Operator) -> list[Span]:
         """For the margin."""
@@ -154,7 +148,7 @@ def amount(summary: Summary) -> str:
     parts = []
     for kind, (number, _) in summary.nonfinite.items():
         share = f"{number:,} " if number < 10 or number < total / 1000 else f"{wording.share(number, total)} "
-        parts.append(("all " * (total > 1) if number == total else share) + _NAMES[kind])
+        parts.append(("all " * (total > 1) if number == total else share) + statistics.NONFINITE_NAMES[kind])
     return " + ".join(parts)
 
 
