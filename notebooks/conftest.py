@@ -1,6 +1,10 @@
 import os
 
+import nbval.kernel
 import pytest
+from local_kernel import LocalKernelManager
+
+nbval.kernel.KernelManager = LocalKernelManager
 
 
 @pytest.hookimpl(wrapper=True)

@@ -14,6 +14,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
+from local_kernel import LocalKernelManager
 from support import Page, need
 
 import nbdisplay as nd
@@ -227,7 +228,7 @@ def test_in_a_real_kernel():
     need("jax")
     nbformat, nbclient = need("nbformat"), need("nbclient")
     notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, CELLS)))
-    nbclient.NotebookClient(notebook, timeout=120).execute()
+    nbclient.NotebookClient(notebook, km=LocalKernelManager(), timeout=120).execute(cleanup_kc=True)
     _, two_sites, again, named, once, once_again, threaded, after = (cell.outputs for cell in notebook.cells)
 
     assert len(two_sites) == 21 + 2 and len(again) == 21

@@ -94,9 +94,13 @@ def test_a_failure_on_another_thread_is_logged_and_does_not_spoil_later_runs(cap
         nd.debug.assert_(x[0, 0] > 0, "negative")
         return (x @ x @ x)[0, 0]
 
+    @jax.jit
+    def slow(x, sign):
+        return sign * jax.lax.fori_loop(0, 200, lambda _, y: jnp.tanh(y @ x), x)
+
     def run(sign):
         # An input that is not ready yet makes JAX dispatch the run to a thread of its own.
-        return float(heavy(jnp.ones((500, 500)) @ jnp.ones((500, 500)) * (sign / 500)))
+        return float(heavy(slow(np.ones((500, 500), "float32"), sign)))
 
     assert run(1) > 0
     with pytest.raises(jax.errors.JaxRuntimeError, match="negative"):
