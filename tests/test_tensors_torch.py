@@ -55,6 +55,9 @@ def ramp():
         lambda: torch.quantize_per_channel(
             ramp(), torch.rand(20) + 0.1, torch.zeros(20).long(), 0, torch.qint8
         ),
+        lambda: torch.quantize_per_channel(
+            ramp().expand(2, *ramp().shape), torch.rand(20) + 0.1, torch.rand(20) * 200, 1, torch.quint8
+        ),
         lambda: ramp().relu().to_sparse(),
         lambda: ramp().relu().to_sparse(1),
         lambda: ramp()[10].relu().to_sparse_csr(),

@@ -14,6 +14,7 @@ from ...model.tensor import Absence, Array, Engine, Piece, Tensor, Values
 from .. import class_name
 from ..shared.arrays import Decoder, from_bfloat16, from_table
 from ..shared.borrowed import Address, BorrowedValues
+from ..shared.fetched import FetchedValues
 from ..shared.sliced import DeviceValues, ShardedValues, SlicedValues
 from ..shared.sparse import SparseValues
 
@@ -137,6 +138,9 @@ def _is_freed(source: Any) -> bool:
 
 def _dense_values(source: Any) -> Values:
     name = dtype_name(source.dtype)
+    if name in ("quint4x2", "quint2x4"):
+        # Several values share a byte, and PyTorch cannot slice them.
+        return FetchedValues(source.shape, _unobserved(lambda: source.dequantize().numpy(force=True)))
     if source.is_quantized:
         return SlicedValues(source.shape, lambda box: _dequantized(source, box))
     # Devices cannot reduce uint64, and no wider type holds it.
@@ -178,15 +182,8 @@ def _widened(part: Any) -> Any:
 
 
 def device_values(source: Any) -> Values:
-    kind = (
-        "b"
-        if source.dtype == torch.bool
-        else "c"
-        if source.is_complex()
-        else "f"
-        if source.is_floating_point()
-        else "i"
-    )
+    kinds = {"b": source.dtype == torch.bool, "c": source.is_complex(), "f": source.is_floating_point()}
+    kind = next((letter for letter, holds in kinds.items() if holds), "i")
     engine = Engine(
         kind,
         cast=lambda part, name: part.to(getattr(torch, name)),
@@ -208,15 +205,15 @@ class _UnobservedValues(DeviceValues):
 
 @_unobserved
 def _dequantized(source: Any, box: tuple[slice, ...]) -> Array:
-    if source.qscheme() == torch.per_tensor_affine and dtype_name(source.dtype) not in (
-        "quint4x2",
-        "quint2x4",
-    ):
-        part = source[box].dequantize()
-    else:
-        # Packed and per-channel tensors cannot be sliced.
-        part = source.dequantize()[box]
-    return np.asarray(part.numpy(force=True))
+    if source.qscheme() == torch.per_tensor_affine:
+        return np.asarray(source[box].dequantize().numpy(force=True))
+    # PyTorch cannot slice a tensor with a scale for each channel, so the slice is made of its integers.
+    stored = torch.empty(0, dtype=getattr(torch, dtype_name(source.dtype)[1:]), device=source.device)
+    stored.set_(source.untyped_storage(), source.storage_offset(), source.shape, source.stride())
+    axis = source.q_per_channel_axis()
+    scales, zeros = source.q_per_channel_scales()[box[axis]], source.q_per_channel_zero_points()[box[axis]]
+    part = torch._make_per_channel_quantized_tensor(stored[box].contiguous(), scales, zeros, axis)
+    return np.asarray(part.dequantize().numpy(force=True))
 
 
 def _read_sparse(source: Any, tensor: Tensor) -> None:
