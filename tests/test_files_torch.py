@@ -78,6 +78,31 @@ def test_checkpoints_give_what_was_saved(tmp_path, name, form):
     assert nd.to_text(loaded).split("\n")[1:] == nd.to_text(saved).split("\n")[1:]
 
 
+@pytest.mark.parametrize("zipped", [True, False])
+def test_a_training_checkpoint_opens_with_its_arguments_and_numpy_values(tmp_path, zipped):
+    arrays = [
+        np.arange(6.0).reshape(2, 3).T,
+        np.arange(3, dtype=">i2"),
+        np.array(["cat", "狗"]),
+        np.array(True),
+        np.zeros((0, 2), "f2"),
+    ]
+    args = argparse.Namespace(lr=np.float32(0.1), out=tmp_path, mean=arrays[0], dtype=np.dtype("f4"))
+    saved = {"model": Net().state_dict(), "args": args, "loss": np.float64("nan"), "arrays": arrays}
+    saved |= {"rng": np.random.RandomState(0).get_state(), "self": saved}
+    torch.save(saved, tmp_path / "a.pt", _use_new_zipfile_serialization=zipped)
+    with torch.serialization.safe_globals([argparse.Namespace]):
+        allowed = set(torch.serialization.get_safe_globals())
+        loaded = nd.load(tmp_path / "a.pt")
+        assert set(torch.serialization.get_safe_globals()) == allowed
+    for ours, theirs in zip([*loaded["arrays"], loaded["rng"][1]], [*arrays, saved["rng"][1]], strict=True):
+        assert type(ours) is np.ndarray
+        np.testing.assert_array_equal(ours, theirs, strict=True)
+    assert loaded["args"].mean is loaded["arrays"][0]
+    assert (loaded["args"].lr, loaded["args"].out, loaded["args"].dtype) == (args.lr, args.out, args.dtype)
+    assert "NaN in loss" in nd.to_text(loaded).split("\n")[0]
+
+
 def test_a_checkpoint_is_mapped_and_never_written(tmp_path):
     torch.save(torch.ones(1000), tmp_path / "a.pt")
     before, loaded = (tmp_path / "a.pt").read_bytes(), nd.load(tmp_path / "a.pt")
@@ -92,7 +117,9 @@ def test_checkpoints_with_code_are_refused(tmp_path):
     for obj, cause in [
         ({"w": Trap(tmp_path / "sprung")}, "mkdir"),
         (torch.nn.Linear(2, 2), "torch.nn.modules.linear.Linear"),
-        ({"args": argparse.Namespace()}, "argparse.Namespace"),
+        ({"args": argparse.Namespace(out=Trap(tmp_path / "sprung"))}, "mkdir"),
+        ({"names": np.array(["a", None])}, "a NumPy array of type O8"),
+        ({"rows": np.zeros(2, [("a", object)])}, "a NumPy array of type V8"),
     ]:
         for zipped in (True, False):
             torch.save(obj, path, _use_new_zipfile_serialization=zipped)

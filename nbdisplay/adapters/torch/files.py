@@ -19,8 +19,10 @@ from ...model.program import Program
 from ..formats import LoadError
 from ..formats.detect import first_bytes
 from ..formats.mapped import map_file, stored_member
+from . import plain_data
 from .programs import Reader
 
+_REFUSAL = "holds more than weights ({}), and is not read because unpickling can run code"
 _OLD_GRAPH = "serialized_exported_program.json"
 
 
@@ -46,13 +48,15 @@ def _unpickled(path: Path, source: Path | IO[bytes], mappable: bool = False) -> 
             path, f"not read: the safe mode of torch {torch.__version__} can run code; 2.6 fixes it"
         )
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), torch.serialization.safe_globals(plain_data.ALLOWED):
             warnings.filterwarnings("ignore", "Detected pickle protocol")
-            return torch.load(source, map_location="cpu", weights_only=True, mmap=mappable)
+            loaded = torch.load(source, map_location="cpu", weights_only=True, mmap=mappable)
+        return plain_data.settled(loaded, {})
+    except plain_data.MoreThanData as error:
+        raise LoadError(path, _REFUSAL.format(error)) from None
     except pickle.UnpicklingError as error:
         if named := re.search(r"GLOBAL ([\w.]+)", str(error)):
-            reason = f"holds more than weights ({named[1]}), and is not read because unpickling can run code"
-            raise LoadError(path, reason) from None
+            raise LoadError(path, _REFUSAL.format(named[1])) from None
         raise ValueError(str(error).rpartition("WeightsUnpickler error:")[2]) from error
 
 
