@@ -48,7 +48,7 @@ def flattened(steps):
     return [each for step in steps for each in (step, *(step.body or ()))]
 
 
-def build(steps, rng=None):
+def build(steps, rng=None, scoped=False):
     """With `rng`, the usual names are dealt out at random."""
     numbers = [*INPUTS, *WEIGHTS, *(step.made for step in flattened(steps))]
     names = [f"v{number}" for number in numbers]
@@ -70,7 +70,8 @@ def build(steps, rng=None):
                 program.rollback()
             made = block.create_var(name[step.made], step.shape, step.dtype)
             inputs = {slot: name[number] for slot, number in zip("XY", step.reads)}
-            block.append_op(step.type, inputs, {"Out": made}, attrs, source=("model.py", step.made))
+            scope = f"layer{step.made}" if scoped else ""
+            block.append_op(step.type, inputs, {"Out": made}, attrs, scope, ("model.py", step.made))
 
     fill(program.current_block(), steps)
     return program

@@ -52,6 +52,17 @@ def test_exactly_the_edits_come_back_under_random_names(rng):
     assert not diff.added_vars and not diff.removed_vars
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_long_program_is_aligned_in_parts_and_gives_the_same_edits(seed):
+    rng = random.Random(seed)
+    old = random_steps(rng, 2500, nested=False)
+    for step in old:
+        step.attrs["seed"] = step.made
+    new = copied(old)
+    expected = edit(rng, new, 12)
+    assert edits_of(nd.diff(build(old, scoped=True), build(new, rng, scoped=True))) == expected
+
+
 def test_among_many_alike_the_answer_is_nearly_always_as_short_as_the_edits():
     longer = 0
     for rng in map(random.Random, range(300)):

@@ -38,10 +38,14 @@ def detached(program: Program) -> tuple[Program, dict[Tensor, Tensor]]:
 def _holds_tensor(program: Program) -> bool:
     if any(value.data is not None for block in program.blocks for value in block.vars.values()):
         return True
-    ops = [op for block in program.blocks for op in block.ops]
     level: list[Any] = [block.results for block in program.blocks]
-    level += chain.from_iterable([op.attrs.values() for op in ops])
-    level += chain.from_iterable(chain.from_iterable([op.inputs.values() for op in ops]))
+    for block in program.blocks:
+        for op in block.ops:
+            level += op.attrs.values()
+            for operands in op.inputs.values():
+                for each in operands:
+                    if type(each) is not Variable:
+                        level.append(each)
     while level and Tensor not in (kinds := set(map(type, level))):
         nested = [each for each in level if type(each) in _NESTING] if kinds & _NESTING else []
         level = list(chain.from_iterable([each.values() if type(each) is dict else each for each in nested]))

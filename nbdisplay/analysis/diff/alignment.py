@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -14,6 +15,7 @@ Pairs = list[tuple[int, int]]
 _SCORES = (4, 4, 2)
 _NEVER = -100
 _SLACK = 48
+_CUT_FROM, _APART, _STRETCH = 1000, 64, 16
 _CHEAP_CELLS, _MOST_CELLS = 250_000, 4_000_000
 
 
@@ -37,6 +39,10 @@ def align(a: Sequence[Token], b: Sequence[Token]) -> Pairs:
             pending.append(kept)
             continue
         ours, theirs = [a[at] for at in left], [b[at] for at in right]
+        if len(left) > _CUT_FROM and (cuts := _cuts(ours, theirs)):
+            corners = pairwise([(0, 0), *cuts, (len(left), len(right))])
+            pending += [(left[i:k], right[j:m]) for (i, j), (k, m) in corners]
+            continue
         if len(left) * (abs(len(left) - len(right)) + 2 * _SLACK) <= _MOST_CELLS:
             pairs += [(left[i], right[j]) for i, j in _best_pairs(ours, theirs)]
             continue
@@ -47,6 +53,15 @@ def align(a: Sequence[Token], b: Sequence[Token]) -> Pairs:
         i, j = (i, j) if len(left) // 16 < i < len(left) * 15 // 16 else middle
         pending += [(left[:i], right[:j]), (left[i:], right[j:])]
     return pairs
+
+
+def _cuts(a: Sequence[Token], b: Sequence[Token]) -> Pairs:
+    """Places well apart at which both sides agree for a stretch, from an op whose surroundings are unique."""
+    cuts: Pairs = []
+    for i, j in increasing(unique_pairs([each[2] for each in a], [each[2] for each in b])):
+        if i >= (cuts[-1][0] if cuts else 0) + _APART and a[i : i + _STRETCH] == b[j : j + _STRETCH]:
+            cuts.append((i, j))
+    return cuts
 
 
 def _agreeing(a: Sequence[Token], left: Iterable[int], b: Sequence[Token], right: Iterable[int]) -> int:

@@ -85,18 +85,19 @@ class _Matcher:
         a, b = self.a, self.b
         labels_b = {value: id(value) for value in self.claimed}
         labels_a = {x: labels_b[y] for x, y in self.known.items()}
-        ours, theirs = _histories(a, labels_a), _histories(b, labels_b)
+        (ours, tokens_a), (theirs, tokens_b) = _signs(a, labels_a), _signs(b, labels_b)
         self.join_all([*unique_pairs(ours[:-1], theirs[:-1]), (len(ours) - 1, len(theirs) - 1)])
         left = [i for i, j in enumerate(self.to_b) if j == UNMATCHED]
         if not set(ours).isdisjoint([theirs[j] for j, i in enumerate(self.to_a) if i == UNMATCHED]):
             self._join_twins(ours, theirs)
             left = [i for i in left if self.to_b[i] == UNMATCHED]
         right = [j for j, i in enumerate(self.to_a) if i == UNMATCHED]
-        pairs = align(_tokens(a, left, labels_a), _tokens(b, right, labels_b))
+        pairs = align([tokens_a[i] for i in left], [tokens_b[j] for j in right])
         self.join_all([(left[i], right[j]) for i, j in pairs])
         moved: dict[int, list[int]] = defaultdict(list)
         for j in reversed(right):
-            moved[theirs[j]] += [j] * (self.to_a[j] == UNMATCHED)
+            if self.to_a[j] == UNMATCHED:
+                moved[theirs[j]].append(j)
         self.join_all(
             [(i, moved[ours[i]].pop()) for i in left if self.to_b[i] == UNMATCHED and moved.get(ours[i])]
         )
@@ -130,7 +131,7 @@ class _Matcher:
         i, j = self.a.makers.get(x), self.b.makers.get(y)
         if i is None or j is None or not self.to_b[i] == self.to_a[j] == UNMATCHED:
             return False
-        return self.a.ops[i].type != self.b.ops[j].type and variable_of(x).shape == variable_of(y).shape
+        return self.a.types[i] != self.b.types[j] and variable_of(x).shape == variable_of(y).shape
 
     def _edge(self, x: Value, y: Value) -> int:
         if self.image.get(x) is y:
@@ -147,8 +148,8 @@ class _Matcher:
         a, to_b = self.a, self.to_b
         self._drafted = {(i, to_b[i]) for i in self.faults() - {len(a.ops) - 1}}
         self._part_all(self._drafted)
-        kinds = {op.type for op, i in zip(self.b.ops, self.to_a) if i == UNMATCHED}
-        free = [i for i, j in enumerate(to_b) if j == UNMATCHED and a.ops[i].type in kinds]
+        kinds = {kind for kind, i in zip(self.b.types, self.to_a) if i == UNMATCHED}
+        free = [i for i, j in enumerate(to_b) if j == UNMATCHED and a.types[i] in kinds]
         self._offer(self._drafted)
         for value in {value for i in free for value in a.reads[i] if value in self.image}:
             self._offer(self._free_users(value, self.image[value]))
@@ -234,7 +235,7 @@ class _Matcher:
         return any(self._holds(*pair, steps - 1) for pair in earlier[:_NEIGHBOURS])
 
     def _are_free(self, i: int, j: int) -> bool:
-        return self.to_b[i] == self.to_a[j] == UNMATCHED and self.a.ops[i].type == self.b.ops[j].type
+        return self.to_b[i] == self.to_a[j] == UNMATCHED and self.a.types[i] == self.b.types[j]
 
     def _free_makers(self, i: int, j: int) -> list[tuple[int, int]]:
         ours, theirs = self.a.makers, self.b.makers
@@ -247,7 +248,7 @@ class _Matcher:
         for side, (graph, value, taken) in enumerate(((self.a, x, self.to_b), (self.b, y, self.to_a))):
             for user, _ in graph.users.get(value, ()):
                 if taken[user] == UNMATCHED:
-                    groups[graph.ops[user].type][side].append(user)
+                    groups[graph.types[user]][side].append(user)
         return [
             pair
             for ours, theirs in groups.values()
@@ -276,7 +277,7 @@ class _Matcher:
         agreement = sum([edge for edge in operands if edge > 0]) + _SAME_USER * sum(users)
         # To read the same value is little, if its result goes elsewhere and it says something else.
         if agreement and (is_same or is_drafted or True in users or not conflicts):
-            agreement += _SAME_SCOPE * (a.ops[i].scope == b.ops[j].scope)
+            agreement += _SAME_SCOPE * (a.scopes[i] == b.scopes[j])
             return 2 * (agreement + _SAME_KEY * is_same) + is_drafted
         is_akin = is_same or _OPEN not in operands or (a.ops[i].source or 0) == b.ops[j].source
         return int(is_drafted and conflicts < 2 and is_akin)
@@ -292,22 +293,20 @@ def _neighbours(graph: Graph, at: int) -> list[int]:
     near = _readers(graph, at)
     for value in graph.reads[at][:_NEIGHBOURS]:
         near += [graph.makers.get(value, at), *[user for user, _ in graph.users[value][:_MOST_COMBINATIONS]]]
-    kind = graph.ops[at].type
-    return [each for each in dict.fromkeys(near) if each != at and graph.ops[each].type == kind][:_NEIGHBOURS]
+    kind = graph.types[at]
+    return [each for each in dict.fromkeys(near) if each != at and graph.types[each] == kind][:_NEIGHBOURS]
 
 
-def _histories(graph: Graph, labels: Mapping[Value, int]) -> list[int]:
-    """A number for each op and all that led to it."""
-    of_value, found = dict(labels), []
-    known = of_value.get
-    for key, reads, writes in zip(graph.keys, graph.reads, graph.writes):
+def _signs(graph: Graph, labels: Mapping[Value, int]) -> tuple[list[int], list[Token]]:
+    """For each op: a number for it and all that led to it, and its token."""
+    of_value, histories, tokens = dict(labels), [], []
+    known, label = of_value.get, labels.get
+    for kind, key, scope, reads, writes in zip(
+        graph.types, graph.keys, graph.scopes, graph.reads, graph.writes
+    ):
         history = hash((key, *map(known, reads)))
-        found.append(history)
+        histories.append(history)
+        tokens.append((hash(kind), key, hash((scope, *map(label, reads)))))
         for value in writes:
             of_value[value] = history = history + 1
-    return found
-
-
-def _tokens(graph: Graph, positions: list[int], labels: Mapping[Value, int]) -> list[Token]:
-    ops, keys, reads, known = graph.ops, graph.keys, graph.reads, labels.get
-    return [(hash(ops[at].type), keys[at], hash((ops[at].scope, *map(known, reads[at])))) for at in positions]
+    return histories, tokens

@@ -40,14 +40,13 @@ class Graph:
     ops: list[Operator] = field(default_factory=list)
     keys: list[int] = field(default_factory=list)
     """Equal for ops that differ at most in which values they read."""
+    types: list[str] = field(default_factory=list)
+    scopes: list[str] = field(default_factory=list)
     reads: list[list[Value]] = field(default_factory=list)
     """An op's operands, then what its blocks take from outside."""
     writes: list[list[Value]] = field(default_factory=list)
+    makers: dict[Value, int] = field(default_factory=dict)
     captured: list[Value] = field(default_factory=list)
-
-    @cached_property
-    def makers(self) -> dict[Value, int]:
-        return {value: at for at, values in enumerate(self.writes) for value in values}
 
     @cached_property
     def users(self) -> dict[Value, list[tuple[int, int]]]:
@@ -107,7 +106,7 @@ class Wiring:
 
     @cached_property
     def made(self) -> set[Value]:
-        return {value for graph in self.graphs.values() for values in graph.writes for value in values}
+        return set().union(*[graph.makers for graph in self.graphs.values()])
 
     @cached_property
     def used(self) -> set[Value]:
@@ -143,7 +142,8 @@ class Wiring:
         own = set(block.vars.values())
         graph.ops = [op for op in block.ops if not op.declares]
         graph.ops.append(Operator(RETURN, {POSITIONAL: list(block.results)}, {}, {}))
-        for op in graph.ops:
+        makers = graph.makers
+        for at, op in enumerate(graph.ops):
             key: list[Hashable] = [op.type]
             reads: list[Value] = []
             for slot, operands in op.inputs.items() if len(op.inputs) < 2 else sorted(op.inputs.items()):
@@ -178,9 +178,12 @@ class Wiring:
                         reads.append(current.setdefault(made, made))
                     value = current[made] = Version(made) if made in current else made
                     writes.append(value)
+                    makers[value] = at
             if op.blocks:
                 reads += dict.fromkeys([each for body in op.blocks for each in self.graphs[body].captured])
             graph.keys.append(numbers.setdefault(tuple(key), len(numbers)))
+            graph.types.append(op.type)
+            graph.scopes.append(op.scope)
             graph.reads.append(reads)
             graph.writes.append(writes)
         if block is not self.roots[-1]:
