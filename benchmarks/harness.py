@@ -50,7 +50,8 @@ def faster(work: str, peer: str, times: list[float], least: float | None = None)
     """`times` is ours, then the peer's. The target is to be `least` times as fast."""
     ours, theirs = times
     target, reached = ("", None) if least is None else (f"{least:g}×", theirs / ours >= least)
-    return Row(work, duration(ours), f"{peer}, {duration(theirs)}", f"{theirs / ours:.1f}×", target, reached)
+    result = f"{theirs / ours:.{1 if theirs / ours >= 3 else 2}f}×"
+    return Row(work, duration(ours), f"{peer}, {duration(theirs)}", result, target, reached)
 
 
 def within(work: str, baseline: str, times: list[float], most: float) -> Row:

@@ -5,14 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from operator import itemgetter
 from typing import NamedTuple
 
 from wcwidth import wcswidth
 
 Span = tuple[str, str]
 """A role and its text."""
-_TEXT_OF = itemgetter(1)
 
 PLAIN = ""
 TITLE = "title"
@@ -171,7 +169,7 @@ def unfolded(nodes: Iterable[Node], indent: int = 0) -> Iterator[tuple[str, str]
 
 
 def line_text(spans: Sequence[Span]) -> str:
-    text = "".join(map(_TEXT_OF, spans))
+    text = "".join([span[1] for span in spans])
     return text if text.isprintable() else "".join([span_text(span) for span in spans])
 
 

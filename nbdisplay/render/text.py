@@ -46,12 +46,12 @@ class _Writer:
         self.colour = colour
 
     def write(self, nodes: Iterable[Node], indent: int) -> None:
-        margin = " " * indent
+        margin, add = " " * indent, self.lines.append
         bare = self.width is None and not self.colour
         for node in nodes:
             if type(node) is Line:
                 if bare and not node.note:
-                    self.lines.append(margin + line_text(node.spans) if node.spans else "")
+                    add(margin + line_text(spans) if (spans := node.spans) else "")
                 else:
                     self._line(margin, node.spans, node.note, node.tone)
             elif type(node) is Rich:
@@ -60,7 +60,7 @@ class _Writer:
                 text = margin + node.text.replace("\n", "\n" + margin) if indent else node.text
                 if self.colour and node.alerts:
                     text = re.sub(node.alerts, lambda match: _paint(doc.ALERT, match[0]), text)
-                self.lines.append(text)
+                add(text)
             elif type(node) is Fold:
                 self._fold(node, indent)
             elif type(node) is Indented:

@@ -27,7 +27,7 @@ from ...model.program import (
 from ...model.tensor import Tensor
 from .. import Adapter
 from ..numpy import read_array as read_numpy_array
-from ..shared.debug_calls import as_written
+from ..shared.debug_calls import as_written, has_rules_for
 from ..shared.name_scopes import scope_by_parameters
 from ..shared.spelling import Names, spelled
 from .provenance import Origin, origin_of, scope_by_function, settle_phases
@@ -82,13 +82,16 @@ class Reader:
         self._types: dict[int, tuple[Any, str | None, str]] = {}
         self._converted: dict[int, Any] = {}
         self._settings: dict[tuple[Any, ...], Operator] = {}
+        self._with_params: set[str] = set()
         self._count = 0
         # No recursion: jaxprs may nest deeper than Python's stack.
         self._pending: deque[tuple[Body, Sequence[Any], Operator | None]] = deque()
         self._nest(source, None, None, "")
         while self._pending:
             self._fill(*self._pending.popleft())
-        as_written(self.program)
+        # Every op that prints has parameters.
+        if has_rules_for(self.program, self._with_params):
+            as_written(self.program)
 
     def body(self, source: Any) -> Body:
         """The reading of the Jaxpr or ClosedJaxpr that was given, or of one in an equation's parameters."""
@@ -189,6 +192,7 @@ class Reader:
         return self._literals.get(key) or self._literals.setdefault(key, _literal(value, aval))
 
     def _read_params(self, params: dict[str, Any], op: Operator, block: Block) -> None:
+        self._with_params.add(op.type)
         attrs = op.attrs = dict(params)
         for name, value in params.items():
             if type(value) in _PLAIN:

@@ -163,7 +163,7 @@ class _Marker:
             ]
             return program
         reader = pir.Reader(concrete.main_program)
-        for op in reader.operators.values():
+        for op in [op for block in reader.program.blocks for op in block.ops]:
             mark = op.attrs.pop("chunk_id", -1)
             op.scope = self._paths[mark] if 0 <= mark < len(self._paths) and not op.declares else ""
         reader.program.blocks[0].results = [

@@ -38,3 +38,6 @@ class CallStacks:
                 self._parsed[key] = lines, frames, user_frame(frames)
             found = self._latest[len(lines)] = self._parsed[key]
         return found
+
+    def distinct(self) -> list[Sequence[Frame]]:
+        return [frames for _, frames, _ in self._parsed.values()]

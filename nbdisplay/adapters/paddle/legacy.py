@@ -1,7 +1,7 @@
 """Paddle's legacy IR (`ProgramDesc`), read through its descs, which is several times faster."""
 
 import sys
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from paddle.base import core
@@ -44,26 +44,32 @@ def read_operator(source: Any) -> Operator:
 
 
 def read_variable(source: Any) -> Variable:
-    return _variable(source, _placements())
+    return _variable(source, _placements(), {})
 
 
-def _variable(source: Any, placements: Any) -> Variable:
+def _variable(source: Any, placements: Any, seen: dict[bytes, Variable]) -> Variable:
+    """`seen` has a variable for each saved form. Saving one takes a fifth of the time of asking about it."""
     desc = source.desc
-    kind = _type_name(desc.type())
-    variable = Variable(desc.name(), None, None, kind, desc.persistable())
-    if kind in _SHAPED:
-        variable.shape, variable.dtype = dims(desc.shape()), dtype_name(desc.dtype())
-        variable.stop_gradient = desc.stop_gradient()
-    if desc.is_parameter():
-        variable.is_parameter, variable.trainable = True, getattr(source, "trainable", True)
+    name = desc.name()
+    saved, spelled = desc.serialize_to_string(), name.encode()
+    form = saved[saved.index(spelled, 2) + len(spelled) :]
+    like = seen.get(form) or seen.setdefault(form, _unnamed(desc))
+    variable = Variable(name, like.shape, like.dtype, like.type, like.persistable, like.is_parameter)
+    variable.stop_gradient = like.stop_gradient
+    if like.is_parameter:
+        variable.trainable = getattr(source, "trainable", True)
     if placements and (placement := placements.get_dist_tensor_for_program(source)) is not None:
         variable.attrs = {"dist_attr": Verbatim(placement)}
     return variable
 
 
-@cache
-def _type_name(var_type: Any) -> str:
-    return str(var_type).rpartition(".")[2]
+def _unnamed(desc: Any) -> Variable:
+    kind = str(desc.type()).rpartition(".")[2]
+    variable = Variable("", None, None, kind, desc.persistable(), desc.is_parameter())
+    if kind in _SHAPED:
+        variable.shape, variable.dtype = dims(desc.shape()), dtype_name(desc.dtype())
+        variable.stop_gradient = desc.stop_gradient()
+    return variable
 
 
 def _placements() -> Any:
@@ -80,6 +86,7 @@ class _Reader:
         self.program = Program(format="paddle")
         self.stacks = CallStacks()
         self.placements = _placements()
+        self._read = partial(_variable, placements=self.placements, seen={})
         self.variables: list[dict[str, Variable]] = [{} for _ in self.sources]
         blocks = self.program.blocks
         blocks += [Block(idx) for idx in range(1, len(self.sources))]
@@ -92,9 +99,7 @@ class _Reader:
     def fill(self, source: Any) -> None:
         block = self.program.blocks[source.idx]
         known = self.variables[block.idx]
-        block.vars = {
-            name: known.get(name) or _variable(each, self.placements) for name, each in source.vars.items()
-        }
+        block.vars = {name: known.get(name) or self._read(each) for name, each in source.vars.items()}
         known.update(block.vars)
         block.ops = [self.operator(op, block) for op in source.ops]
 
@@ -115,7 +120,7 @@ class _Reader:
             seen.add(idx)
             if (source := self.sources[idx].vars.get(name)) is not None:
                 known = self.variables[idx]
-                return known.get(name) or known.setdefault(name, _variable(source, self.placements))
+                return known.get(name) or known.setdefault(name, self._read(source))
             block = self.program.blocks[idx]
             pending += (block.parent_idx, block.forward_idx)
         return None

@@ -4,15 +4,16 @@ Values are told apart by `id`: comparing two with `==` would add an op to the us
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from ctypes import c_float
-from typing import Any
+from typing import Any, NamedTuple
 
 import paddle
 
 from ...model.debug import ATTRIBUTE
 from ...model.program import POSITIONAL, Block, Float32, Operator, Program, Variable, Verbatim
-from ..shared.debug_calls import as_written
+from ...model.source import Frame
+from ..shared.debug_calls import as_written, has_rules_for
 from .common import CallStacks, dims, dtype_name
 
 _NAMED_BY = {"builtin.parameter": "parameter_name", "pd_op.data": "name", "pd_op.feed": "name"}
@@ -33,15 +34,15 @@ def read_program(source: Any) -> Program:
 
 
 def read_block(source: Any) -> Block:
-    reader = Reader(source.program)
     if (owner := source.parent_op).name() == "builtin.module":
-        return reader.program.blocks[0]
+        return read_program(source.program).blocks[0]
     position = next(position for position, each in enumerate(owner.blocks()) if each is source)
-    return reader.operators[owner.id()].blocks[position]
+    return read_operator(owner).blocks[position]
 
 
 def read_operator(source: Any) -> Operator:
-    return Reader(source.get_parent_block().program).operators[source.id()]
+    block = source.get_parent_block()
+    return read_block(block).ops[[op.id() for op in block.ops].index(source.id())]
 
 
 def read_value(source: Any) -> Variable:
@@ -60,19 +61,34 @@ def _typed(name: str, value: Any) -> Variable:
     return Variable(name, type=spelling)
 
 
+class _Kind(NamedTuple):
+    """What all ops of one type share."""
+
+    name: str
+    label: str
+    is_python: bool
+    nests: bool
+
+
+def _kind(source: Any) -> _Kind:
+    dialect, _, label = source.name().partition(".")
+    return _Kind(source.name(), label, dialect == "py_op", source.num_regions() > 0)
+
+
 class Reader:
     def __init__(self, source: Any) -> None:
         self.program = Program(format="paddle PIR")
         self.variables: dict[Any, Variable] = {}
-        self.operators: dict[int, Operator] = {}
         self._stacks = CallStacks()
         self._types: dict[str, Variable | None] = {}
         self._slots: dict[str, Sequence[str]] = {}
+        self._kinds: dict[str, _Kind] = {}
         self._names: set[str] = set()
         self._results = self._arguments = 0
         self._fill(self.program.blocks[0], source.global_block())
-        _assign_phases(self.program.blocks[0].ops)
-        as_written(self.program)
+        _assign_phases(self.program.blocks[0].ops, self._kinds, self._stacks.distinct())
+        if has_rules_for(self.program, self._kinds):
+            as_written(self.program)
 
     def _fill(self, block: Block, source: Any) -> None:
         for value in source.args():
@@ -103,8 +119,8 @@ class Reader:
 
     def _operator(self, source: Any, block: Block) -> Operator:
         kind = source.name()
-        dialect, _, label = kind.partition(".")
-        attrs = _python_op_attributes(source) if dialect == "py_op" else source.attrs()
+        kind, label, is_python, nests = self._kinds.get(kind) or self._kinds.setdefault(kind, _kind(source))
+        attrs = _python_op_attributes(source) if is_python else source.attrs()
         _, callstack, line = self._stacks.read(attrs.pop("op_callstack", None) or [])
         scope = attrs["struct_name"].strip("/").replace("/", ".") if "struct_name" in attrs else ""
         for name, value in attrs.items():
@@ -129,14 +145,13 @@ class Reader:
         if named_by and results[0]:
             _describe_declared(results[0], op)
 
-        if source.num_regions():
+        if nests:
             op.blocks = []
             for position, body in enumerate(source.blocks()):
                 op.blocks.append(
                     self.program.add_block(block, "else" if kind == "pd_op.if" and position else "")
                 )
                 self._fill(op.blocks[-1], body)
-        self.operators[source.id()] = op
         return op
 
     def _inputs(self, source: Any, kind: str) -> dict[str, list[Any]]:
@@ -185,12 +200,12 @@ def _attribute(value: Any) -> Any:
     return value if value is None or isinstance(value, complex) else Verbatim(value)
 
 
-def _assign_phases(ops: list[Operator]) -> None:
+def _assign_phases(ops: list[Operator], types: Iterable[str], stacks: Iterable[Sequence[Frame]]) -> None:
     """PIR leaves `op_role` unset, so go by what made each op, and by what it is."""
-    made_by = {stack: _maker(op) for stack, op in {id(op.callstack): op for op in ops}.items()}
+    made_by = {id(stack): _maker(stack) for stack in stacks}
     by_type = {
         kind: "backward" if kind.endswith(("_grad", "_grad_")) else "optimizer" if _UPDATE.match(kind) else ""
-        for kind in {op.type for op in ops}
+        for kind in types
     }
     if {*made_by.values(), *by_type.values()} <= {"", "forward"}:
         return
@@ -205,8 +220,8 @@ def _assign_phases(ops: list[Operator]) -> None:
         phase = op.phase = op.phase or phase
 
 
-def _maker(op: Operator) -> str:
-    files = " ".join(frame.file for frame in op.callstack).replace("\\", "/")
+def _maker(stack: Sequence[Frame]) -> str:
+    files = " ".join(frame.file for frame in stack).replace("\\", "/")
     if "paddle/autograd/ir_backward.py" in files:
         return "backward"
     return "optimizer" if "paddle/optimizer/" in files else "forward" if files else ""

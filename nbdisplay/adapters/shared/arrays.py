@@ -26,6 +26,14 @@ def origin_of(box: Sequence[slice]) -> Index:
     return tuple([part.start for part in box])
 
 
+def distinct_values(shape: Sequence[int], strides: Sequence[int]) -> tuple[int, tuple[int, ...]]:
+    """How many values are stored, and the axes along which they only repeat."""
+    if 0 not in strides or 0 in shape:
+        return math.prod(shape), ()
+    repeated = tuple(axis for axis, stride in enumerate(strides) if stride == 0)
+    return math.prod([length for length, stride in zip(shape, strides) if stride]), repeated
+
+
 def _grid(indices: Sequence[Sequence[int]]) -> tuple[Any, ...]:
     ranges = [each for each in indices if type(each) is range]
     if len(ranges) == len(indices):
@@ -42,9 +50,8 @@ class ArrayValues(Values):
         self.mask = mask
         self.numeric = self.decode is not None or array.dtype.kind in "biufc"
         self.cost, self.strides = array.size, array.strides
-        if 0 in array.strides and array.size and mask is None:
-            self.repeated_axes = tuple(axis for axis, stride in enumerate(array.strides) if stride == 0)
-            self.cost //= math.prod([array.shape[axis] for axis in self.repeated_axes])
+        if 0 in array.strides and mask is None:
+            self.cost, self.repeated_axes = distinct_values(array.shape, array.strides)
 
     def take(self, indices: Sequence[Sequence[int]]) -> Array:
         array, mask = self.array, self.mask

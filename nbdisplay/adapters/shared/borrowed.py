@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from ...model.tensor import Array, Piece, Values
-from .arrays import ArrayValues, Decoder
+from .arrays import ArrayValues, Decoder, distinct_values
 
 T = TypeVar("T")
 
@@ -44,29 +44,22 @@ class BorrowedValues(Values):
         self, owner: Any, locate: Callable[[Any], Address | None], decode: Decoder | None = None
     ) -> None:
         self.owner, self.locate, self.decode = owner, locate, decode
-        self.address = locate(owner)
-        self._array = self._open()
-        self.cost, self.repeated_axes = self._array.cost, self._array.repeated_axes
-        self.strides = self._array.strides
+        address = locate(owner)
+        assert address is not None
+        self.address = address
+        self.cost, self.repeated_axes = distinct_values(address.shape, address.strides)
 
-    def _open(self) -> ArrayValues:
-        assert self.address is not None
-        if 0 in self.address.shape:
-            return ArrayValues(np.empty(self.address.shape, self.address.dtype), self.decode)
-        return ArrayValues(np.asarray(_Memory(self.owner, self.address)), self.decode)
+    @property
+    def strides(self) -> Sequence[int]:  # type: ignore[override]
+        return self._current().strides
 
     def _current(self) -> ArrayValues:
         now = self.locate(self.owner)
-        if now != self.address:
-            if (
-                now is None
-                or self.address is None
-                or (now.shape, now.dtype) != (self.address.shape, self.address.dtype)
-            ):
-                raise ValueError("the tensor was resized, converted, moved or freed after it was read")
-            self.address = now
-            self._array = self._open()
-        return self._array
+        if now is None or (now.shape, now.dtype) != (self.address.shape, self.address.dtype):
+            raise ValueError("the tensor was resized, converted, moved or freed after it was read")
+        is_empty = 0 in now.shape
+        array = np.empty(now.shape, now.dtype) if is_empty else np.asarray(_Memory(self.owner, now))
+        return ArrayValues(array, self.decode)
 
     def take(self, indices: Sequence[Sequence[int]]) -> Array:
         return self._current().take(indices).copy()

@@ -4,7 +4,7 @@ That goes for our debug ops and for each framework's own. It works on the model,
 """
 
 import ast
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -39,6 +39,12 @@ _Rule = Callable[[Operator, _Makers], _Written | None]
 _PACKERS = ("builtin.combine", "MakeTuple", "make_list")
 _PADDLE_DEFAULTS = {"first_n": -1, "summarize": 20, "print_phase": "BOTH"}
 _PIR_PREFIX = "py_op.nbdisplay_"
+
+
+def has_rules_for(program: Program, types: Iterable[str]) -> bool:
+    """A reader that has kept the types of its ops can spare `as_written` a pass over them all."""
+    rules = _RULES.get(program.format, {})
+    return any(each in rules or each.startswith(_PIR_PREFIX) for each in types)
 
 
 def as_written(program: Program, keep_originals: bool = False) -> Program:

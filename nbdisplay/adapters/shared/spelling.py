@@ -1,6 +1,6 @@
 """Names for values, and code for objects that the model has no type for."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 from ...model.program import Dim, Verbatim
@@ -10,15 +10,17 @@ from ...model.reprs import without_address
 class Names:
     """Gives each value of a program a name of its own."""
 
-    def __init__(self) -> None:
-        self.uses: dict[str, int] = {}
+    def __init__(self, taken: Container[str] = ()) -> None:
+        """`taken` holds names that are given out elsewhere. It may grow."""
+        self._taken = taken
+        self._uses: dict[str, int] = {}
 
     def claim(self, name: str) -> str:
         unique = name
-        while unique in self.uses:
-            self.uses[name] += 1
-            unique = f"{name}%{self.uses[name]}"
-        self.uses[unique] = 0
+        while unique in self._uses or unique in self._taken:
+            self._uses[name] = self._uses.get(name, 0) + 1
+            unique = f"{name}%{self._uses[name]}"
+        self._uses[unique] = 0
         return unique
 
 

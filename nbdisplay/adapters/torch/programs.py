@@ -7,7 +7,7 @@ results. Every other node is an op.
 import inspect
 import re
 from collections import deque
-from functools import lru_cache, reduce
+from functools import cached_property, lru_cache, reduce
 from typing import Any
 
 import torch
@@ -16,7 +16,7 @@ from torch.fx import Graph, GraphModule, Node
 from ...model.program import POSITIONAL, TENSOR, Block, Operator, Program, Variable, Verbatim, variables_in
 from ...model.tensor import Tensor
 from .. import Adapter
-from ..shared.debug_calls import as_written
+from ..shared.debug_calls import as_written, has_rules_for
 from ..shared.spelling import Names, spelled
 from .provenance import Scopes, read_stack_trace
 from .signature import result_names, size_ranges
@@ -39,15 +39,13 @@ class Reader:
         exported = source if isinstance(source, torch.export.ExportedProgram) else None
         graph = source if isinstance(source, Graph) else source.graph
         self.program = Program(format="torch.export" if exported else "torch.fx")
-        self.operators: dict[Node, Operator] = {}
-        """For each call_function, call_method and call_module node."""
         self.variables: dict[Node, Variable] = {}
         """For each node that has a value, but not the `get_attr` of a subgraph."""
         self.blocks: dict[Graph, Block] = {graph: self.program.blocks[0]}
 
         self._root = self.program.blocks[0]
         self._scopes = Scopes(self._root.scope_classes)
-        self._names = Names()
+        self._names = Names(self._root.vars)
         self._state: dict[str, Variable] = {}
         self._tensors: dict[int, tuple[Any, Tensor]] = {}
         self._targets: dict[int, tuple[str, str]] = {}
@@ -67,7 +65,14 @@ class Reader:
                 value.attrs = size_ranges(exported, value) or value.attrs
         own_name = "Graph" if self._owner is None else "Program" if exported else type(self._owner).__name__
         self.program.name = self._root.scope_classes.get("") or own_name
-        as_written(self.program)
+        if has_rules_for(self.program, [kind for kind, _ in self._targets.values()]):
+            as_written(self.program)
+
+    @cached_property
+    def operators(self) -> dict[Node, Operator]:
+        """For each call_function, call_method and call_module node."""
+        calls = (node for graph in self.blocks for node in graph.nodes if node.op.startswith("call_"))
+        return dict(zip(calls, (op for block in self.blocks.values() for op in block.ops), strict=True))
 
     def _declare_lifted(self, exported: Any) -> None:
         """An exported program takes its weights as arguments, under made-up names."""
@@ -120,7 +125,7 @@ class Reader:
                 results = self._operand(node.args[0]) if node.args else []
                 block.results = list(results) if type(results) in (list, tuple) else [results]
             else:
-                op = self.operators[node] = self._operator(node, block, outer_scope)
+                op = self._operator(node, block, outer_scope)
                 block.ops.append(op)
                 if kind == "call_module":
                     self._read_module(op, block, _attribute(owner, node.target), prefix + node.target)
@@ -202,9 +207,9 @@ class Reader:
 
     def _declare(self, node: Any, example: Any, block: Block) -> Variable:
         name = node.name
-        if name in (uses := self._names.uses):
+        # The nodes of one graph have different names, and the root is read first.
+        if block is not self._root or name in block.vars:
             name = self._names.claim(name)
-        uses[name] = 0
         if type(example) is _FAKE and not example._has_symbolic_sizes_strides:
             # The usual case, on which the speed of a long graph depends.
             shape, dtype = _fixed_type(example.shape, example.dtype)
@@ -235,7 +240,7 @@ class Reader:
         if isinstance(given, Node):
             return self.variables.get(given) or Verbatim(given.target)
         if isinstance(given, list):
-            return [each if type(each) is int else self._operand(each) for each in given]
+            return [*given] if _PLAIN.issuperset(map(type, given)) else [*map(self._operand, given)]
         if isinstance(given, tuple):
             return tuple([self._operand(each) for each in given])
         if isinstance(given, dict):

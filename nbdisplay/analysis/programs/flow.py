@@ -1,7 +1,8 @@
 """How a program hangs together: which op owns each block, and which op makes each value."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import filterfalse
 
 from ...model.program import Block, Operator, Variable, variables_in
 
@@ -28,6 +29,9 @@ class Flow:
         """The ops in each block and in the blocks that it owns."""
         self.ops: dict[Block, Sequence[Operator]] = {}
         """The ops that count, in each block."""
+        self.declaring: Counter[Block] = Counter()
+        """How many of those only introduce an input or a parameter."""
+        self._unmade: dict[Block, list[Variable]] = {}
         self._given: set[Variable] = set()
         self._postponed: deque[Block] = deque()
         self._parameters: dict[Operator, list[Variable]] = {}
@@ -37,8 +41,6 @@ class Flow:
             while self._postponed:
                 deep = self._postponed.popleft()
                 self._walk(deep, deep.ops)
-        for block in reversed(self.blocks):
-            self.sizes[block] = self.size(self.ops[block])
 
     def size(self, ops: Sequence[Operator]) -> int:
         nested = [self.sizes[body] for op in ops if op.blocks for body in self.bodies(op)]
@@ -48,6 +50,12 @@ class Flow:
         """The blocks that are shown under `op`."""
         return [body for body in dict.fromkeys(op.blocks) if self.owner.get(body) is op]
 
+    def unmade(self, block: Block) -> list[Variable]:
+        """The block's variables that no op makes."""
+        if block not in self._unmade:
+            self._unmade[block] = list(filterfalse(self.maker.__contains__, block.vars.values()))
+        return self._unmade[block]
+
     def _walk(self, root: Block, ops: Sequence[Operator]) -> None:
         self.roots.append(root)
         self._visit(root, ops, 0)
@@ -55,7 +63,7 @@ class Flow:
     def _visit(self, block: Block, ops: Sequence[Operator], depth: int) -> None:
         maker, given = self.maker, self._given
         self.blocks.append(block)
-        self.sizes[block], self.ops[block] = 0, ops
+        self.sizes[block], self.ops[block] = len(ops), ops
         given.update(block.args)
         for op in ops:
             if not op.ordered:
@@ -65,7 +73,9 @@ class Flow:
                             given.update([value for value in variables_in([each]) if value not in maker])
                         elif each not in maker:
                             given.add(each)
-            if not op.declares:
+            if op.declares:
+                self.declaring[block] += 1
+            else:
                 for values in op.outputs.values():
                     for value in values:
                         if value and not (value.persistable or value in given or value in maker):
@@ -77,6 +87,7 @@ class Flow:
                     if depth < DEEPEST:
                         self.owner[body] = op
                         self._visit(body, body.ops, depth + 1)
+                        self.sizes[block] += self.sizes[body]
                     else:
                         self.detached.add(body)
                         self._postponed.append(body)

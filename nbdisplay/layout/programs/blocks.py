@@ -59,13 +59,11 @@ class BlockLayout:
         return fold
 
     def _body(self, block: Block, nesting: int, owner: Operator | None) -> Iterator[Node]:
-        details, maker = self.options.details, self.flow.maker
-        ops = block.ops if details else [op for op in block.ops if not op.declares]
-        declared = [
-            value
-            for value in block.vars.values()
-            if value not in maker or (details and not maker[value].ordered)
-        ]
+        ops, declared, maker = block.ops, self.flow.unmade(block), self.flow.maker
+        if self.options.details:
+            declared = [each for each in block.vars.values() if each not in maker or not maker[each].ordered]
+        elif self.flow.declaring[block]:
+            ops = [op for op in ops if not op.declares]
         levels = 0
         if owner:
             # The scope of the op that runs the block goes without saying.

@@ -29,12 +29,12 @@ def constant_text(value: Any, room: int, depth: int = 0) -> str:
     kind = type(value)
     if kind in _SIMPLE:
         return repr(value)
+    if kind is list or kind is tuple:
+        return _sequence_text(value, room, depth)
     if kind is Float32:
         return _float32_text(value) if value else repr(value)
     if kind is Literal:
         return f"{constant_text(value.value, room, depth)}:{wording.short_dtype(value.dtype)}"
-    if kind is list or kind is tuple:
-        return _sequence_text(value, room, depth)
     if kind is Verbatim:
         return wording.short_dtype(value) if len(value) < 24 else wording.clipped(value, room)
     if kind is Enumerated:

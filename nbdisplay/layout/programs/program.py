@@ -86,10 +86,9 @@ def _extra_lines(flow: Flow, values: Sequence[Variable]) -> int:
 
 def _declared(flow: Flow, is_part: bool) -> list[Variable]:
     """The values that no op in sight makes."""
-    maker = flow.maker
     inner = [block for block in flow.blocks if block in flow.owner] if is_part else flow.blocks
     needed = [value for root in flow.roots for value in flow.needs(flow.ops[root])] if is_part else []
-    return [*needed, *[value for block in inner for value in block.vars.values() if value not in maker]]
+    return [*needed, *[value for block in inner for value in flow.unmade(block)]]
 
 
 def _first_line(title: list[Span], weights: Weights, scan: bool) -> list[Node]:
@@ -168,7 +167,7 @@ def _fold_of_blocks(folds: Sequence[Fold]) -> Fold:
 def _header(program: Program, flow: Flow, ops: int, params: list[Variable], options: Options) -> list[Span]:
     if not options.details:
         # An op that only declares an input or a parameter is shown as that declaration.
-        ops -= len([op for root in flow.roots for op in flow.ops[root] if op.declares])
+        ops -= sum(flow.declaring[root] for root in flow.roots)
     words = [program.format, wording.counted(len(flow.blocks), "block"), wording.counted(ops, "op")]
     if params:
         sizes = list(map(size_of, params))
