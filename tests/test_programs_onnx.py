@@ -160,6 +160,32 @@ def test_sizes_that_inference_cannot_know_are_unknown():
     assert values["i"].shape == (1, None)
 
 
+@pytest.mark.parametrize("opset", [11, 13])
+def test_a_computed_reshape_keeps_its_rank_and_constant_sizes_in_an_old_opset(opset):
+    proto = model("""g (float[B, 12] x, int64[0] none, int64[1] k) => (y)
+        <int64[1] first = {0}, int64[1] k = {2}, int64[1] rest = {-1}, int64[2] pair = {3, 4}> {
+        three = Constant <value = int64[1] {3}> ()
+        dims = Shape(x)
+        batch = Gather(dims, first)
+        split = Concat <axis = 0> (batch, three, k, rest)
+        heads = Reshape(x, split)
+        turned = Transpose <perm = [1, 0, 2, 3]> (heads)
+        again = Shape(turned)
+        copy = Reshape(x, again)
+        uneven = Concat <axis = 0> (none, pair, batch)
+        other = Reshape(copy, uneven)
+        y = Neg(other)
+    }""")
+    proto.opset_import[0].version = opset
+    shapes = {"heads": (None, 3, None, None), "turned": (3, None, None, None), "copy": (None,) * 4}
+    shapes["other"] = (None,) * 3
+    assert {name: values_of(proto)[name].shape for name in shapes} == shapes
+    run = need("onnx.reference").ReferenceEvaluator(proto).run
+    inputs = {"x": np.ones((5, 12), "f"), "none": np.zeros(0, int), "k": np.array([4])}
+    for shape, array in zip(shapes.values(), run(list(shapes), inputs)):
+        assert all(dim in (None, size) for dim, size in zip(shape, array.shape, strict=True))
+
+
 def test_a_bare_graph_is_inferred_under_an_opset_that_it_fits():
     text = "g (float[2, 3] x) => (y) { h = ReduceMean <axes = [1], keepdims = 0> (x) y = Neg(h) }"
     assert values_of(onnx.parser.parse_graph(text))["h"].shape == (2,)

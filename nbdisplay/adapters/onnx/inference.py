@@ -8,10 +8,13 @@ from typing import Any, NamedTuple
 import onnx
 from onnx import defs, helper, shape_inference
 
+from .reshapes import FOLLOWED_FROM_OPSET, declare_reshaped
+
 FunctionKey = tuple[str, str, str]
 CallGraph = dict[FunctionKey, list[FunctionKey]]
 
 _MOST_EXPANDED_OPS = 1_000_000
+_MOST_RETRIES = 3
 _INITIALIZERS_HAVE_TYPES = 4
 """Before this IR version, inference ignores an initializer that is not also an input."""
 
@@ -53,6 +56,11 @@ def with_types(model: Any) -> Any:
     if not model.opset_import:
         _assume_opsets(model)
     model = _inferred(model)
+    if any(not each.domain and each.version < FOLLOWED_FROM_OPSET for each in model.opset_import):
+        for _ in range(_MOST_RETRIES):
+            if not declare_reshaped(model.graph):
+                break
+            model = _inferred(model)
     if calls:
         _type_functions(model, order[::-1], calls)
     return model
