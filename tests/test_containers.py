@@ -248,3 +248,8 @@ def test_any_tree_shows_every_tensor_and_both_media_agree(tree):
     page = Page(nd.to_html(tree, full=True))
     assert all(line.startswith(code) for line, code in zip(lines_of(text), page.code, strict=True))
     Page(nd.to_html(tree)).assert_within_budget()
+
+
+def test_a_value_beside_a_tensor_shows_no_address():
+    text = nd.to_text({"rng": np.random.default_rng(0), "f": object(), "note": "at 0x10, x", "w": np.eye(5)})
+    assert "Generator(PCG64)\n" in text and "<object object>" in text and "'at 0x10, x'" in text
