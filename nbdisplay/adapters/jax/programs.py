@@ -5,6 +5,7 @@ import re
 from collections import deque
 from collections.abc import Mapping, Sequence
 from functools import cache
+from itertools import count
 from typing import Any, NamedTuple
 
 import jax
@@ -83,7 +84,7 @@ class Reader:
         self._converted: dict[int, Any] = {}
         self._settings: dict[tuple[Any, ...], Operator] = {}
         self._with_params: set[str] = set()
-        self._count = 0
+        self._numbered = map("%{}".format, count())
         # No recursion: jaxprs may nest deeper than Python's stack.
         self._pending: deque[tuple[Body, Sequence[Any], Operator | None]] = deque()
         self._nest(source, None, None, "")
@@ -148,7 +149,8 @@ class Reader:
             made = []
             for var in eqn.outvars:
                 made.append(None if type(var) is _DROPPED else declare(var, body))
-            where = eqn.source_info.traceback, eqn.source_info.name_stack.stack
+            info = eqn.source_info
+            where = info.traceback, info.name_stack.stack
             callstack, source, scope, phase = origins.get(where) or origins.setdefault(
                 where, origin_of(*where)
             )
@@ -169,15 +171,11 @@ class Reader:
             if like is op or like.blocks:
                 self._read_params(params, op, block)
             else:
-                op.attrs.update(like.attrs)
-                op.bookkeeping = like.bookkeeping
+                op.attrs, op.bookkeeping = like.attrs.copy(), like.bookkeeping
         return list(origins.values())
 
     def _declare(self, var: Any, body: Body, name: str = "") -> Variable:
-        if not name:
-            name = f"%{self._count}"
-            self._count += 1
-        aval = var.aval
+        name, aval = name or next(self._numbered), var.aval
         kind = self._types.get(id(aval)) or self._types.setdefault(id(aval), _type_of(aval))
         variable = body.variables[var] = body.block.vars[name] = Variable(name, kind[0], kind[1], kind[2])
         return variable

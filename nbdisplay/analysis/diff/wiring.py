@@ -6,6 +6,8 @@ import re
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
+from operator import attrgetter
 from typing import Any
 
 from ...model.program import POSITIONAL, Block, Operator, Program, Variable
@@ -69,7 +71,8 @@ def wire(a: Program, b: Program) -> tuple[Wiring, Wiring]:
 
 def _symbols(program: Program) -> list[str]:
     """The names of its dynamic sizes, in order of appearance."""
-    shapes = dict.fromkeys([value.shape for block in program.blocks for value in block.vars.values()])
+    values = chain.from_iterable([block.vars.values() for block in program.blocks])
+    shapes = dict.fromkeys(map(attrgetter("shape"), values))
     dims = dict.fromkeys([dim for shape in shapes for dim in shape or () if isinstance(dim, str)])
     return list(dict.fromkeys([name for dim in dims for name in _SYMBOL.findall(dim)]))
 

@@ -13,7 +13,7 @@ from ...model.program import Operator
 from .repeats import find_repeats
 from .structure import Structures
 
-_SCOPE_OF = attrgetter("scope")
+_SCOPE_OF, _PHASE_OF = attrgetter("scope"), attrgetter("phase")
 _LONGEST_LOOSE_RUN = 8
 _MOST_ITEMS = 40
 _MOST_PLAIN_OPS = 100
@@ -77,7 +77,7 @@ class Outliner:
         self.structures = Structures()
 
     def arrange(self, ops: Sequence[Operator], depth: int = 0) -> Sequence[Item]:
-        if len({op.phase for op in ops}) > 1:
+        if len(set(map(_PHASE_OF, ops))) > 1:
             phases = [Group("phase", list(run), depth, phase) for phase, run in groupby(ops, _phase)]
             if len(phases) > 1:
                 return self._chunked(phases, depth)

@@ -81,7 +81,8 @@ class Compact:
                 ]
             if names:
                 # By identity, since 1 equals True. The op is kept, so that no id is used again.
-                key = (id(names), *map(id, map(attrs.__getitem__, names)))
+                ids = id(attrs[names[0]]) if len(names) == 1 else (*map(id, map(attrs.get, names)),)
+                key = id(names), ids
                 if (known := self._spelled.get(key)) is None:
                     known = self._attributes(op, names), op
                     if len(self._spelled) < _MOST_REMEMBERED:
