@@ -273,3 +273,8 @@ def test_many_entries_stay_within_the_budget():
     diff = nd.diff(a, {key: value * 2 + np.arange(20) for key, value in a.items()})
     assert diff.differing[0] == "w599" and len(str(diff).split("\n")) < 20
     Page(nd.to_html(diff)).assert_within_budget()
+
+
+def test_the_largest_error_is_where_the_worst_mismatch_is():
+    diff = nd.diff(np.float32([3e-10, 1e-10, 2e-10]), np.float32([1, 1, 1]))
+    assert diff.max_abs_index == diff.worst[0].at == (1,)

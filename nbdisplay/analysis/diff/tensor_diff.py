@@ -159,6 +159,10 @@ class _Tally:
         diff = self.diff
         diff.mismatches = self.mismatches * self.pairing.repeat
         diff.worst = [pair for _, pair in self.ranked]
+        # Errors that tie in single precision were ranked in double.
+        for error, pair in self.ranked:
+            if diff.max_abs_error is not None and diff.max_abs_error < error < math.inf:
+                diff.max_abs_error, diff.max_abs_index = error, pair.at
         if self.mismatches:
             diff.region = [
                 range(length) if axis in self.pairing.repeated_axes else range(low, high + 1)
