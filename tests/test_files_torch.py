@@ -103,6 +103,24 @@ def test_a_training_checkpoint_opens_with_its_arguments_and_numpy_values(tmp_pat
     assert "NaN in loss" in nd.to_text(loaded).split("\n")[0]
 
 
+class Settings:
+    pass
+
+
+def test_a_checkpoint_opens_when_the_user_has_allowed_numpy_and_a_class(tmp_path):
+    settings, weight = Settings(), torch.ones(2)
+    settings.mean = weight.scale = np.arange(3.0)
+    torch.save({"settings": settings, "w": weight, "loss": np.float32(1.5)}, tmp_path / "a.pt")
+    rebuilders = [settings.mean.__reduce__()[0], np.float32(0).__reduce__()[0]]
+    with torch.serialization.safe_globals([Settings, np.dtype, np.ndarray, *rebuilders]):
+        allowed = set(torch.serialization.get_safe_globals())
+        loaded = nd.load(tmp_path / "a.pt")
+        assert set(torch.serialization.get_safe_globals()) == allowed
+    assert loaded["loss"] == 1.5
+    for ours in (loaded["settings"].mean, loaded["w"].scale):
+        np.testing.assert_array_equal(ours, settings.mean, strict=True)
+
+
 def test_a_checkpoint_is_mapped_and_never_written(tmp_path):
     torch.save(torch.ones(1000), tmp_path / "a.pt")
     before, loaded = (tmp_path / "a.pt").read_bytes(), nd.load(tmp_path / "a.pt")

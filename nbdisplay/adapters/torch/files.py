@@ -48,7 +48,7 @@ def _unpickled(path: Path, source: Path | IO[bytes], mappable: bool = False) -> 
             path, f"not read: the safe mode of torch {torch.__version__} can run code; 2.6 fixes it"
         )
     try:
-        with warnings.catch_warnings(), torch.serialization.safe_globals(plain_data.ALLOWED):
+        with warnings.catch_warnings(), plain_data.allowed():
             warnings.filterwarnings("ignore", "Detected pickle protocol")
             loaded = torch.load(source, map_location="cpu", weights_only=True, mmap=mappable)
         return plain_data.settled(loaded, {})

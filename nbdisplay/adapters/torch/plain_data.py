@@ -5,10 +5,13 @@ NumPy's own unpickling trusts a file's word on what is a pointer. These stand-in
 
 import argparse
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any
 
 import numpy as np
+from torch import serialization
 
 _PLAIN_DTYPE = re.compile(r"[biufcSU]\d+")
 
@@ -54,8 +57,7 @@ def _no_bytes() -> bytes:
     return b""
 
 
-# Each with its name, so that what the user has allowed is still allowed when these are taken away.
-ALLOWED = [
+_ALLOWED: list[Any] = [
     (argparse.Namespace, "argparse.Namespace"),
     (_no_bytes, "builtins.bytes"),
     (_Dtype, "numpy.dtype"),
@@ -67,11 +69,31 @@ ALLOWED = [
 ]
 
 
+@contextmanager
+def allowed() -> Iterator[None]:
+    """Lets PyTorch unpickle these too. They win over the user's of the same name, as the two do not mix."""
+    users, names = serialization.get_safe_globals(), {name for _, name in _ALLOWED}
+    try:
+        _allow_only([each for each in users if _name_of(each) not in names] + _ALLOWED)
+        yield
+    finally:
+        _allow_only(users)
+
+
+def _allow_only(entries: list[Any]) -> None:
+    serialization.clear_safe_globals()
+    serialization.add_safe_globals(entries)
+
+
+def _name_of(entry: Any) -> Any:
+    return entry[1] if isinstance(entry, tuple) else f"{entry.__module__}.{entry.__qualname__}"
+
+
 def settled(obj: Any, seen: dict[int, tuple[Any, Any]]) -> Any:
     """`obj`, with the real thing in the place of each stand-in."""
     if isinstance(obj, _StandIn):
         return obj.value
-    if not isinstance(obj, tuple | list | dict | argparse.Namespace):
+    if not isinstance(obj, tuple | list | dict) and type(getattr(obj, "__dict__", None)) is not dict:
         return obj
     if id(obj) not in seen:
         seen[id(obj)] = obj, obj
