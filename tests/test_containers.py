@@ -250,6 +250,13 @@ def test_any_tree_shows_every_tensor_and_both_media_agree(tree):
     Page(nd.to_html(tree)).assert_within_budget()
 
 
+@pytest.mark.parametrize("form", ["<Rules{} with 3 more>", "Rules(f{})", "Rules('at{0}', f{0})"])
+def test_an_address_goes_wherever_it_stands_but_in_a_string(form):
+    written = form.format(" at 0x7f00aa00bb00")
+    value = type("Rules", (), {"__repr__": lambda self: written})()
+    assert "".join(written.rsplit(" at 0x7f00aa00bb00", 1)) in nd.to_text({"v": value, "w": np.eye(5)})
+
+
 def test_a_value_beside_a_tensor_shows_no_address():
     text = nd.to_text({"rng": np.random.default_rng(0), "f": object(), "note": "at 0x10, x", "w": np.eye(5)})
     assert "Generator(PCG64)\n" in text and "<object object>" in text and "'at 0x10, x'" in text

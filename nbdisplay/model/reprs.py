@@ -2,8 +2,9 @@
 
 import re
 
-_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]{7,}(?=[>,;]|$)")
+# What is in quotes is the user's own text, and stays.
+_QUOTED_OR_ADDRESS = re.compile(r"""('[^']*'|"[^"]*")| at 0x[0-9a-fA-F]{7,}""")
 
 
 def without_address(text: str, replacement: str = "") -> str:
-    return _ADDRESS.sub(replacement, text)
+    return _QUOTED_OR_ADDRESS.sub(lambda found: found[1] or replacement, text)
