@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
+from ..model.reprs import tensor_type as tensor_type
 from ..model.source import Frame
 from ..settings import Options
 from ..surroundings import at_terminal
@@ -48,12 +49,6 @@ def share(part: int, whole: int) -> str:
 
 def index(position: Sequence[Any]) -> str:
     return f"[{', '.join(map(str, position))}]"
-
-
-def tensor_type(dtype: str, shape: Sequence[Any] | None) -> str:
-    if shape is None:
-        return f"{dtype}[...]"
-    return f"{dtype}[{', '.join(['?' if dim is None else str(dim) for dim in shape])}]"
 
 
 @lru_cache(256)

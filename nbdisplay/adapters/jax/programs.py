@@ -28,7 +28,7 @@ from ...model.program import (
 from ...model.tensor import Tensor
 from .. import Adapter
 from ..numpy import read_array as read_numpy_array
-from ..shared.debug_calls import as_written, has_rules_for
+from ..shared.debug_calls import as_written
 from ..shared.name_scopes import scope_by_parameters
 from ..shared.spelling import Names, spelled
 from .provenance import Origin, origin_of, scope_by_function, settle_phases
@@ -91,8 +91,7 @@ class Reader:
         while self._pending:
             self._fill(*self._pending.popleft())
         # Every op that prints has parameters.
-        if has_rules_for(self.program, self._with_params):
-            as_written(self.program)
+        as_written(self.program, types=self._with_params)
 
     def body(self, source: Any) -> Body:
         """The reading of the Jaxpr or ClosedJaxpr that was given, or of one in an equation's parameters."""

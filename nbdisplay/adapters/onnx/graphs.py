@@ -24,9 +24,10 @@ from ...model.program import (
     Verbatim,
     blocks_among,
 )
+from ...model.reprs import tensor_type
 from ...model.tensor import Tensor
 from ..shared.name_scopes import scope_by_parameters
-from ..shared.spelling import Names, spelled_type
+from ..shared.spelling import Names
 from ..shared.strays import place_strays
 from .inference import FunctionKey, call_key, function_key, with_types
 from .namespace import Namespace
@@ -302,7 +303,7 @@ def _signature(function: Any) -> str:
 
 
 def _type_code(found: ValueType) -> Verbatim:
-    held = spelled_type(found.dtype, found.shape) if found.dtype else ""
+    held = tensor_type(found.dtype, found.shape) if found.dtype else ""
     return Verbatim(held if found.type == TENSOR else f"{found.type} {held}".strip())
 
 

@@ -48,7 +48,7 @@ def read_variable(source: Any) -> Variable:
 
 
 def _variable(source: Any, placements: Any, seen: dict[bytes, Variable]) -> Variable:
-    """`seen` has a variable for each saved form. Saving one takes a fifth of the time of asking about it."""
+    """`seen` has a variable for each saved form. Saving is one call to Paddle; asking is several."""
     desc = source.desc
     name = desc.name()
     saved, spelled = desc.serialize_to_string(), name.encode()

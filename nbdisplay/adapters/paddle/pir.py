@@ -13,7 +13,7 @@ import paddle
 from ...model.debug import ATTRIBUTE
 from ...model.program import POSITIONAL, Block, Float32, Operator, Program, Variable, Verbatim
 from ...model.source import Frame
-from ..shared.debug_calls import as_written, has_rules_for
+from ..shared.debug_calls import as_written
 from .common import CallStacks, dims, dtype_name
 
 _NAMED_BY = {"builtin.parameter": "parameter_name", "pd_op.data": "name", "pd_op.feed": "name"}
@@ -87,8 +87,7 @@ class Reader:
         self._results = self._arguments = 0
         self._fill(self.program.blocks[0], source.global_block())
         _assign_phases(self.program.blocks[0].ops, self._kinds, self._stacks.distinct())
-        if has_rules_for(self.program, self._kinds):
-            as_written(self.program)
+        as_written(self.program, types=self._kinds)
 
     def _fill(self, block: Block, source: Any) -> None:
         for value in source.args():

@@ -41,15 +41,14 @@ _PADDLE_DEFAULTS = {"first_n": -1, "summarize": 20, "print_phase": "BOTH"}
 _PIR_PREFIX = "py_op.nbdisplay_"
 
 
-def has_rules_for(program: Program, types: Iterable[str]) -> bool:
-    """A reader that has kept the types of its ops can spare `as_written` a pass over them all."""
-    rules = _RULES.get(program.format, {})
-    return any(each in rules or each.startswith(_PIR_PREFIX) for each in types)
+def as_written(program: Program, keep_originals: bool = False, types: Iterable[str] | None = None) -> Program:
+    """With `keep_originals`, each rewritten op remembers its own form, and no variable is dropped.
 
-
-def as_written(program: Program, keep_originals: bool = False) -> Program:
-    """With `keep_originals`, each rewritten op remembers its own form, and no variable is dropped."""
+    A reader that has kept the `types` of its ops can spare a pass over them all.
+    """
     rules = _RULES.get(program.format, {})
+    if types is not None and not any(each in rules or each.startswith(_PIR_PREFIX) for each in types):
+        return program
     found = [op for block in program.blocks for op in block.ops if op.type in rules or ATTRIBUTE in op.attrs]
     if not found:
         return program

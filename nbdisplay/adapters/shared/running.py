@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ...model.program import Program, Variable
+from ...model.reprs import tensor_type
 from ...model.source import Frame
 from ...model.trace import Run
 from .frames import user_frame
-from .spelling import spelled_type
 
 _LISTED = 12
 
@@ -77,13 +77,13 @@ def check_type(variable: Variable, shape: Sequence[int], dtype: str, expected: S
         len(dims) == len(shape) and all(type(dim) is not int or dim == size for dim, size in zip(dims, shape))
     )
     if not fits or variable.dtype not in (None, dtype):
-        given, wanted = spelled_type(dtype, shape), spelled_type(variable.dtype, dims)
+        given, wanted = tensor_type(dtype, shape), tensor_type(variable.dtype, dims)
         raise ValueError(f"input {variable.name!r} is {given}, not {wanted}; {takes(expected)}")
 
 
 def takes(expected: Sequence[Variable]) -> str:
     listed = [
-        f"{each.name}: {spelled_type(each.dtype, each.shape)}" if each.dtype else each.name
+        f"{each.name}: {tensor_type(each.dtype, each.shape)}" if each.dtype else each.name
         for each in expected[:_LISTED]
     ]
     listed += [f"and {len(expected) - _LISTED:,} more"] * (len(expected) > _LISTED)

@@ -1,9 +1,9 @@
 """Names for values, and code for objects that the model has no type for."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container
 from typing import Any
 
-from ...model.program import Dim, Verbatim
+from ...model.program import Verbatim
 from ...model.reprs import without_address
 
 
@@ -28,8 +28,3 @@ def spelled(obj: Any) -> Verbatim:
     """A function's name, or an object's repr, on one line and with no address."""
     name = getattr(obj, "__name__", None) if callable(obj) else None
     return Verbatim(name if isinstance(name, str) else " ".join(without_address(repr(obj)).split()))
-
-
-def spelled_type(dtype: str | None, shape: Sequence[Dim] | None) -> str:
-    dims = "..." if shape is None else ", ".join(["?" if dim is None else str(dim) for dim in shape])
-    return f"{dtype or ''}[{dims}]"

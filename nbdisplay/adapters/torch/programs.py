@@ -16,7 +16,7 @@ from torch.fx import Graph, GraphModule, Node
 from ...model.program import POSITIONAL, TENSOR, Block, Operator, Program, Variable, Verbatim, variables_in
 from ...model.tensor import Tensor
 from .. import Adapter
-from ..shared.debug_calls import as_written, has_rules_for
+from ..shared.debug_calls import as_written
 from ..shared.spelling import Names, spelled
 from .provenance import Scopes, read_stack_trace
 from .signature import result_names, size_ranges
@@ -65,8 +65,7 @@ class Reader:
                 value.attrs = size_ranges(exported, value) or value.attrs
         own_name = "Graph" if self._owner is None else "Program" if exported else type(self._owner).__name__
         self.program.name = self._root.scope_classes.get("") or own_name
-        if has_rules_for(self.program, [kind for kind, _ in self._targets.values()]):
-            as_written(self.program)
+        as_written(self.program, types=[kind for kind, _ in self._targets.values()])
 
     @cached_property
     def operators(self) -> dict[Node, Operator]:

@@ -44,6 +44,7 @@ class Graph:
     """Equal for ops that differ at most in which values they read."""
     types: list[str] = field(default_factory=list)
     scopes: list[str] = field(default_factory=list)
+    """Each op's own type and scope, in lists because matching reads them many times."""
     reads: list[list[Value]] = field(default_factory=list)
     """An op's operands, then what its blocks take from outside."""
     writes: list[list[Value]] = field(default_factory=list)
